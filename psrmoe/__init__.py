@@ -1,0 +1,32 @@
+"""Rolling-bearing fault diagnosis from noisy vibration, with PaEDNet and RGAF-Net."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from psrmoe.data.readers import read_recording
+    from psrmoe.dsp.maps import lag_map, similarity_map
+    from psrmoe.errors import InputError
+    from psrmoe.serving.model import load
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "lag_map", "load", "read_recording", "similarity_map"]
+
+# Resolved on first use, so that `import psrmoe` does not import JAX.
+_HOMES = {
+    "InputError": "psrmoe.errors",
+    "lag_map": "psrmoe.dsp.maps",
+    "load": "psrmoe.serving.model",
+    "read_recording": "psrmoe.data.readers",
+    "similarity_map": "psrmoe.dsp.maps",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'psrmoe' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

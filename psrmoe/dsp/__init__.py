@@ -1,0 +1,1 @@
+"""Array functions on windows of vibration. The last axis is time."""

@@ -1,0 +1,153 @@
+"""Cosine similarity maps of a delay embedding (PaEDNet Eq. 6-7), whole or by lag.
+
+Each kernel is written for one window. `_each_window` batches it as the back end likes best.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float, Real
+
+from psrmoe.dsp.embedding import delay_coordinates, embedded_length
+from psrmoe.errors import InputError
+
+# GPUs and TPUs round the operands of a matmul unless asked not to.
+_EXACT = lax.Precision.HIGHEST
+# Windows are scaled to this peak. Float32 then holds the squares of samples 1e30 times quieter.
+_PEAK = 2.0**40
+# The lag map multiplies at most this many state vectors at once by those that follow them.
+_TILE = 64
+_CPU_CHUNK = 8
+
+
+def _with_inverse_norms(x: Array, delay: int, dimension: int) -> tuple[Array, Array]:
+    """The rescaled windows, and 1 / norm of each state vector, which is 0 for a zero vector."""
+    x = x.astype(jnp.float32)
+    peak = jnp.max(jnp.abs(x), axis=-1, keepdims=True)
+    # The barrier stops XLA from merging the two factors, whose product can overflow.
+    x = lax.optimization_barrier(x / jnp.where(peak == 0, 1, peak)) * _PEAK
+    energy = functools.reduce(jnp.add, delay_coordinates(x * x, delay, dimension))
+    return x, jnp.where(energy == 0, 0, lax.rsqrt(energy))
+
+
+def _unit_vectors(x: Array, inverse_norms: Array, delay: int, dimension: int) -> Array:
+    """One window's state vectors at length 1, as `[dimension, states]`."""
+    units = jnp.stack(delay_coordinates(x, delay, dimension)) * inverse_norms[None]
+    # Without the barrier XLA's CPU back end builds them again inside each consumer.
+    return lax.optimization_barrier(units)
+
+
+def _each_window(
+    kernel: Callable[[Array], Array], x: Array, delay: int, dimension: int, chunk: int
+) -> Array:
+    """Apply `kernel` to the unit state vectors of every window of `[..., samples]`."""
+    windows = _with_inverse_norms(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]), delay, dimension)
+
+    def one(window: tuple[Array, Array]) -> Array:
+        return kernel(_unit_vectors(*window, delay, dimension))
+
+    count = len(windows[0]) if isinstance(windows[0].shape[0], int) else 0
+    batch_size = math.gcd(count, chunk) if count else None
+    # A CPU is several times faster on a few windows at a time, which stay in its cache.
+    maps = lax.platform_dependent(
+        windows,
+        cpu=lambda windows: lax.map(one, windows, batch_size=batch_size),
+        default=jax.vmap(one),
+    )
+    return maps.reshape(*x.shape[:-1], *maps.shape[1:])
+
+
+def _check_windows(x: Array) -> None:
+    if x.ndim == 0 or jnp.iscomplexobj(x):
+        raise InputError("A map needs real samples along the last axis of x.")
+
+
+def _grey(left: Array, right: Array) -> Array:
+    """(cosine + 1) / 2 for all pairs. A row of ones puts the offset inside the matmul."""
+    left, right = (jnp.pad(u, ((0, 1), (0, 0)), constant_values=1) for u in (left, right))
+    return jnp.matmul(0.5 * left.T, right, precision=_EXACT)
+
+
+@functools.partial(jax.jit, static_argnames=("delay", "dimension"))
+def similarity_map(
+    x: Real[ArrayLike, "*batch samples"], delay: int, dimension: int
+) -> Float[Array, "*batch states states"]:
+    """The grey map I = (S + 1) / 2, where S is the cosine between state vectors (Eq. 3-7).
+
+    A zero vector has similarity 0 to everything, so grey 0.5.
+    """
+    x = jnp.asarray(x)
+    _check_windows(x)
+    return _each_window(lambda units: _grey(units, units), x, delay, dimension, _CPU_CHUNK)
+
+
+@functools.partial(jax.jit, static_argnames=("delay", "dimension", "size"))
+def resized_map(
+    x: Real[ArrayLike, "*batch samples"], delay: int, dimension: int, size: int
+) -> Float[Array, "*batch size size"]:
+    """`similarity_map`, resized to `size` x `size`, bilinearly and without antialiasing.
+
+    Resizing is linear, so it is applied to the unit vectors and the full map is never built.
+    """
+
+    def kernel(units: Array) -> Array:
+        units = jax.image.resize(units, (dimension, size), "linear", antialias=False)
+        return _grey(units, units)
+
+    return _each_window(kernel, jnp.asarray(x), delay, dimension, _CPU_CHUNK)
+
+
+def lag_block(samples: int, delay: int, dimension: int, rows: int, lags: int) -> int:
+    """The number of state vectors that one row of a lag map averages."""
+    states = embedded_length(samples, delay, dimension)
+    if rows < 1 or lags < 1:
+        raise InputError(f"A lag map needs at least 1 row and 1 lag, not {rows} and {lags}.")
+    if states < rows:
+        raise InputError(
+            f"A window of {samples} samples is too short for the embedding: delay {delay} and "
+            f"dimension {dimension} leave {states} state vectors for {rows} rows."
+        )
+    return states // rows
+
+
+def _mean_by_lag(units: Array, block: int, rows: int, lags: int) -> Array:
+    """The mean cosine of each block of state vectors with those 0, 1, ... steps later."""
+    states = units.shape[1]
+    tiles = -(-block // _TILE)
+    tile = -(-block // tiles)
+    starts = (block * np.arange(rows)[:, None] + tile * np.arange(tiles)).ravel()
+    # Vectors past the end are zero, so the pairs that do not exist add nothing to a sum.
+    padded = jnp.pad(units.T, ((0, max(0, starts[-1] + tile + lags - states)), (0, 0)))
+    left = padded[: rows * block].reshape(rows, block, -1)
+    left = jnp.pad(left, ((0, 0), (0, tiles * tile - block), (0, 0)))
+    right = jax.vmap(lambda start: lax.dynamic_slice_in_dim(padded, start, tile + lags))(starts)
+    cosines = jnp.einsum(
+        "rim,rjm->rij", left.reshape(rows * tiles, tile, -1), right, precision=_EXACT
+    )
+    sums = functools.reduce(jnp.add, (cosines[:, i, i : i + lags] for i in range(tile)))
+    pairs = np.clip(states - np.arange(lags) - block * np.arange(rows)[:, None], 1, block)
+    return sums.reshape(rows, tiles, lags).sum(axis=1) / pairs.astype(np.float32)
+
+
+@functools.partial(jax.jit, static_argnames=("delay", "dimension", "rows", "lags"))
+def lag_map(
+    x: Real[ArrayLike, "*batch samples"], delay: int, dimension: int, rows: int, lags: int
+) -> Float[Array, "*batch rows lags"]:
+    """The diagonals of `similarity_map`, averaged over `rows` blocks of time.
+
+    With `block = T // rows`, cell `(r, k)` is the mean of `I[i, i + k]` over the `i` in
+    `[r * block, (r + 1) * block)` that have `i + k < T`. A cell with no such `i` is 0.5.
+    """
+    x = jnp.asarray(x)
+    _check_windows(x)
+    block = lag_block(x.shape[-1], delay, dimension, rows, lags)
+
+    def kernel(units: Array) -> Array:
+        return 0.5 * _mean_by_lag(units, block, rows, lags) + 0.5
+
+    return _each_window(kernel, x, delay, dimension, _CPU_CHUNK)
