@@ -1,0 +1,1 @@
+"""Flax NNX networks. Every classifier maps `[batch, samples]` to logits."""

@@ -1,0 +1,1 @@
+"""Comparison models and controls."""

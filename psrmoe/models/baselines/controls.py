@@ -1,0 +1,33 @@
+"""Two controls that neither paper has. A network is worth its cost where it beats them."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from psrmoe.dsp.descriptors import power_spectrum
+from psrmoe.models.layers import MLP, BatchNorm, Dense
+
+
+class Spectrum(nnx.Module):
+    """Logistic regression on the window's FFT magnitude."""
+
+    def __init__(self, classes: int, window: int, *, rngs: nnx.Rngs) -> None:
+        self.head = Dense(window // 2 + 1, classes, rngs=rngs)
+
+    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+        # White noise of variance 1 has a mean magnitude of 0.886. Centring on it speeds up Adam.
+        return self.head(jnp.sqrt(power_spectrum(windows)) - 0.886)
+
+
+class RMS(nnx.Module):
+    """A classifier of the window's loudness alone. It needs `data.standardize=False`."""
+
+    def __init__(self, classes: int, *, rngs: nnx.Rngs) -> None:
+        self.norm = BatchNorm(1, rngs=rngs)
+        self.head = MLP(1, 64, classes, rngs=rngs)
+
+    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+        variance = jnp.maximum(windows.var(axis=-1, keepdims=True), jnp.finfo(jnp.float32).tiny)
+        loudness = self.norm(jnp.log(variance))
+        return self.head(jax.nn.soft_sign(loudness / 4) * 16)

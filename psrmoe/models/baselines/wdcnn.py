@@ -1,0 +1,36 @@
+"""WDCNN, faithful to Zhang et al., Sensors 17:425: 54,310 parameters at 2,048 samples and 10 classes."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from psrmoe.models.layers import BatchNorm, Conv, Dense, WideConv, max_pool
+
+SHORTEST_WINDOW = 1024
+
+
+class WDCNN(nnx.Module):
+    def __init__(
+        self, classes: int, window: int, dtype: str = "float32", *, rngs: nnx.Rngs
+    ) -> None:
+        channels = (16, 32, 64, 64, 64)
+        self.convs = nnx.List(
+            [WideConv((64,), channels[0], 16, rngs=rngs)]
+            + [Conv((3,), channels[i], n, rngs=rngs) for i, n in enumerate(channels[1:])]
+        )
+        self.norms = nnx.List([BatchNorm(n, rngs=rngs) for n in channels])
+        steps = (window // 256 - 2) // 2
+        self.hidden = Dense(steps * channels[-1], 100, rngs=rngs)
+        self.head = Dense(100, classes, rngs=rngs)
+        self.dtype = dtype
+
+    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+        x = windows.astype(self.dtype)
+        for i, (conv, norm) in enumerate(zip(self.convs, self.norms, strict=True)):
+            x = conv(x)
+            if i == len(self.convs) - 1:
+                x = x[:, 1:-1]  # The last convolution is unpadded.
+            x = jax.nn.relu(max_pool(norm(x)))
+        x = x.reshape(x.shape[0], -1).astype(jnp.float32)
+        return self.head(jax.nn.relu(self.hidden(x)))

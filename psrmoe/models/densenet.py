@@ -1,0 +1,73 @@
+"""The DenseNet that classifies maps (PaEDNet Eq. 38-40)."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from psrmoe.models.layers import Affine, BatchNorm, Conv, Dense, WideConv, average_pool
+
+
+@dataclasses.dataclass(frozen=True)
+class DenseNetSizes:
+    stem_channels: int = 32
+    stem_width: int = 33  # Wide along the lags, to span several of the map's stripes.
+    stem_stride: int = 4
+    blocks: int = 3
+    layers: int = 3
+    growth: int = 16
+
+
+class DenseBlock(nnx.Module):
+    """Layers of BatchNorm, ReLU and conv, each fed all earlier features; then BatchNorm, ReLU.
+
+    A feature has the same batch statistics in every layer that reads it. So it is normalised
+    once, and each layer keeps only its own scale and bias.
+    """
+
+    def __init__(self, inputs: int, layers: int, growth: int, *, rngs: nnx.Rngs) -> None:
+        widths = [inputs + i * growth for i in range(layers + 1)]
+        self.norms = nnx.List(
+            [BatchNorm(n, affine=False, rngs=rngs) for n in [inputs] + [growth] * layers]
+        )
+        self.affines = nnx.List([Affine(n) for n in widths])
+        self.convs = nnx.List([Conv((3, 3), n, growth, rngs=rngs) for n in widths[:-1]])
+        self.outputs = widths[-1]
+
+    def __call__(self, x: Array) -> Array:
+        features = []
+        for i, (norm, affine) in enumerate(zip(self.norms, self.affines, strict=True)):
+            features.append(norm(x))
+            x = jax.nn.relu(affine(jnp.concatenate(features, axis=-1)))
+            if i < len(self.convs):
+                x = self.convs[i](x)
+        return x
+
+
+class DenseNet(nnx.Module):
+    """A stem, dense blocks with transitions that halve them, global pooling and a dense head."""
+
+    def __init__(
+        self, classes: int, sizes: DenseNetSizes, dtype: str = "float32", *, rngs: nnx.Rngs
+    ) -> None:
+        channels = sizes.stem_channels
+        self.stem = WideConv((sizes.stem_width,), channels, sizes.stem_stride, rngs=rngs)
+        blocks, transitions = [], []
+        for i in range(sizes.blocks):
+            if i:
+                transitions.append(Conv((1, 1), channels, channels // 2, rngs=rngs))
+                channels //= 2
+            blocks.append(DenseBlock(channels, sizes.layers, sizes.growth, rngs=rngs))
+            channels = blocks[-1].outputs
+        self.blocks, self.transitions = nnx.List(blocks), nnx.List(transitions)
+        self.head = Dense(channels, classes, rngs=rngs)
+        self.dtype = dtype
+
+    def __call__(self, maps: Float[Array, "batch height width"]) -> Float[Array, "batch classes"]:
+        x = self.blocks[0](self.stem((2 * maps - 1).astype(self.dtype)))
+        for i, transition in enumerate(self.transitions):
+            # Eq. 38 pools after the 1 x 1 conv. The two commute, and this order costs a quarter.
+            x = self.blocks[i + 1](transition(average_pool(x)))
+        return self.head(x.mean(axis=(1, 2), dtype=jnp.float32))

@@ -1,0 +1,88 @@
+"""A predictor as pure functions of its weights, so that NNX's graph is split only once."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, ArrayLike
+
+from psrmoe.models.predictor import Predictor
+from psrmoe.models.registry import ModelSpec
+
+# Every variable of a predictor, under its path: "model/head/kernel".
+Weights = dict[str, Array]
+
+
+def weights_of(module: nnx.Module, *filters: nnx.filterlib.Filter) -> Weights:
+    """The variables of `module` that pass all of `filters`."""
+    state = nnx.state(module, nnx.All(*filters))
+    return {"/".join(map(str, path)): v.get_value() for path, v in nnx.to_flat_state(state)}
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """Named arrays laid end to end in one vector.
+
+    A step that takes a few vectors in place of hundreds of arrays is faster to compile, to
+    dispatch, to average across devices and to save.
+    """
+
+    shapes: dict[str, tuple[int, ...]]
+
+    @property
+    def size(self) -> int:
+        return sum(map(math.prod, self.shapes.values()))
+
+    def pack(self, weights: Mapping[str, Array]) -> Array:
+        # The barrier keeps XLA from fusing all that makes the pieces into one slow loop.
+        pieces = jax.lax.optimization_barrier([weights[name].ravel() for name in self.shapes])
+        return jnp.concatenate(pieces)
+
+    def unpack(self, vector: Array) -> Weights:
+        """Works on a NumPy vector too, and then gives NumPy arrays."""
+        weights, start = {}, 0
+        for name, shape in self.shapes.items():
+            weights[name] = vector[start : start + math.prod(shape)].reshape(shape)
+            start += math.prod(shape)
+        return weights
+
+
+class Network:
+    def __init__(self, spec: ModelSpec) -> None:
+        self.spec = spec
+        self.abstract = nnx.eval_shape(lambda: Predictor(spec, rngs=nnx.Rngs(0)))
+        self._graph, state = nnx.split(self.abstract)
+        self._variables = list(nnx.to_flat_state(state))
+        self.layout = self.layout_of()
+
+    def layout_of(self, *filters: nnx.filterlib.Filter) -> Layout:
+        return Layout({k: v.shape for k, v in weights_of(self.abstract, *filters).items()})
+
+    @property
+    def parameters(self) -> int:
+        return self.layout_of(nnx.Param).size
+
+    def initial_weights(self, seed: int) -> np.ndarray:
+        """Fresh weights, packed."""
+
+        def create(key: Array) -> Array:
+            return self.layout.pack(weights_of(Predictor(self.spec, rngs=nnx.Rngs(key))))
+
+        # XLA's own generator compiles ten times faster than Threefry, and the CPU's draws
+        # are the same whichever device trains.
+        with jax.default_device(jax.local_devices(backend="cpu")[0]):
+            return np.array(jax.jit(create)(jax.random.key(seed, impl="unsafe_rbg")))
+
+    def bind(self, weights: Mapping[str, ArrayLike]) -> Predictor:
+        """A predictor with these weights, in inference mode."""
+        state = [
+            (path, variable.replace(weights[name]))
+            for name, (path, variable) in zip(self.layout.shapes, self._variables, strict=True)
+        ]
+        predictor = nnx.merge(self._graph, nnx.from_flat_state(state))
+        predictor.eval()
+        return predictor

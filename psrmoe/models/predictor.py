@@ -1,0 +1,38 @@
+"""From raw windows to class probabilities. Testing and `psrmoe.load` both use it."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from psrmoe.dsp.noise import standardize
+from psrmoe.models.registry import MODELS, ModelSpec
+
+# Coprime to the strides of the first layers, so that each view meets them in another phase.
+_VIEW_SHIFT = 5
+
+
+class Temperature(nnx.Variable):
+    """Set by calibration, not by gradients."""
+
+
+class Predictor(nnx.Module):
+    """Standardise, classify each test-time view, average the logits, temper, softmax."""
+
+    def __init__(self, spec: ModelSpec, *, rngs: nnx.Rngs) -> None:
+        self.model = MODELS[spec.name].build(spec, rngs)
+        self.temperature = Temperature(jnp.ones(()))
+        self.standardize, self.views = spec.standardize, spec.test_views
+
+    def prepare(self, windows: Array) -> Array:
+        """Raw windows as the model takes them."""
+        return standardize(windows) if self.standardize else windows
+
+    def logits(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+        windows = self.prepare(windows)
+        views = [jnp.roll(windows, _VIEW_SHIFT * i, axis=-1) * (-1) ** i for i in range(self.views)]
+        logits = self.model(jnp.concatenate(views))
+        return logits.reshape(self.views, -1, logits.shape[-1]).mean(axis=0) / self.temperature[...]
+
+    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+        return jax.nn.softmax(self.logits(windows))
