@@ -1,0 +1,1 @@
+"""File readers, data sets, and the split of recordings into windows."""

@@ -1,0 +1,102 @@
+"""CWRU, PU and JNU as TFDS builders that need no TensorFlow. A record is a whole recording."""
+
+import os
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any, ClassVar
+
+import numpy as np
+import tensorflow_datasets as tfds
+
+from psrmoe.data import cwru, download, jnu, pu
+from psrmoe.data.dataset import Example
+
+_TEXT = ("name", "label", "bearing", "condition")
+
+
+class _LocalInfo(tfds.core.DatasetInfo):
+    def initialize_from_bucket(self) -> None:
+        """Skip TFDS's look-up in Google's bucket, which does not hold these data sets."""
+
+
+class _Recordings(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    """A builder over a module with `files(part)` and `examples(part, paths, notes)`."""
+
+    VERSION = tfds.core.Version("1.0.0")
+    SOURCE: ClassVar[ModuleType]
+
+    def __init__(self, *, config: str | None = None, data_dir: str | os.PathLike[str]) -> None:
+        super().__init__(config=config, data_dir=data_dir, file_format="array_record")
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        samples = tfds.features.Tensor(
+            shape=(None,), dtype=np.float32, encoding=tfds.features.Encoding.BYTES
+        )
+        features = {name: tfds.features.Text() for name in _TEXT}
+        return _LocalInfo(
+            builder=self,
+            description=self.SOURCE.__doc__,
+            features=tfds.features.FeaturesDict({**features, "rpm": np.int32, "samples": samples}),
+            metadata=tfds.core.MetadataDict(rate_hz=self.SOURCE.RATE_HZ),
+        )
+
+    def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Iterator]:
+        return {"recordings": self._generate_examples()}
+
+    def _generate_examples(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        part, notes = self.builder_config.name, list[str]()
+        paths = download.fetch(self.SOURCE.files(part))
+        empty = True
+        for e in self.SOURCE.examples(part, paths, notes):
+            empty = False
+            yield e.name, {name: getattr(e, name) for name in (*_TEXT, "rpm", "samples")}
+        if empty:
+            raise NoRecordingsError(notes)
+        self.info.metadata["notes"] = notes
+
+    def prepare(self) -> None:
+        """`download_and_prepare`, from the data set's own source only."""
+        config = tfds.download.DownloadConfig(try_download_gcs=False)
+        self.download_and_prepare(download_dir=self.data_dir_root, download_config=config)
+
+    def examples(self) -> Iterator[Example]:
+        """The prepared recordings, in no set order."""
+        for record in self.as_data_source(split="recordings"):
+            name, label, bearing, condition = (_decoded(record[key]) for key in _TEXT)
+            yield Example(
+                name, record["samples"], label, name, bearing, condition, int(record["rpm"])
+            )
+
+
+class NoRecordingsError(Exception):
+    """No recording of a part could be read. Its argument is the list of notes that say why."""
+
+
+def _decoded(value: bytes | str) -> str:
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def _configs(source: ModuleType) -> list[tfds.core.BuilderConfig]:
+    return [tfds.core.BuilderConfig(name=part) for part in source.PARTS]
+
+
+class Cwru(_Recordings):
+    """One config a load: `load0` to `load3`."""
+
+    SOURCE = cwru
+    BUILDER_CONFIGS = _configs(cwru)
+
+
+class Pu(_Recordings):
+    """One config a bearing, such as `K001`."""
+
+    SOURCE = pu
+    BUILDER_CONFIGS = _configs(pu)
+
+
+class Jnu(_Recordings):
+    SOURCE = jnu
+    BUILDER_CONFIGS = _configs(jnu)
+
+
+BUILDERS = {cwru: Cwru, pu: Pu, jnu: Jnu}

@@ -1,0 +1,108 @@
+"""The candidate signals of a file: which of them are clocks, and which one the user means."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from psrmoe.errors import InputError
+
+_CLOCK = re.compile(
+    r"(t|time|times|timestamp|zeit|temps|tiempo|sec|secs|seconds|ms|us)(\b|_)", re.I
+)
+_INDEX = re.compile(r"(index|idx|sample|samples|n|no|nr|row|#)(\b|_|$)", re.I)
+_SECONDS = [
+    (re.compile(r"(?<![a-z])(ms|msec|millisec\w*)(?![a-z])", re.I), 1e-3),
+    (re.compile(r"(?<![a-z])([uµμ]s|usec|microsec\w*)(?![a-z])", re.I), 1e-6),
+    (re.compile(r"(?<![a-z])(ns|nanosec\w*)(?![a-z])", re.I), 1e-9),
+]
+# A clock that gives less than this is not in the unit it seems to be in.
+_LOWEST_RATE_HZ = 100
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Column:
+    names: tuple[str, ...]  # One for each header row, or the variable's name.
+    values: np.ndarray  # NaN where a cell holds no number
+    rows: np.ndarray | None = None  # In a text file, each value's line number.
+
+    @property
+    def name(self) -> str:
+        return " ".join(self.names)
+
+    def locate(self, index: int) -> str:
+        return f"sample {index}" if self.rows is None else f"row {self.rows[index]}"
+
+    def is_clock(self) -> bool:
+        """Whether this counts time or rows: it only rises, evenly or under such a name."""
+        head = self.values[:10_000].astype(np.float64)
+        head = head[np.isfinite(head)]
+        steps = np.diff(head)
+        if len(steps) == 0 or steps.min() < 0 or steps.max() == 0:
+            return False
+        if any(_CLOCK.match(name) or _INDEX.match(name) for name in self.names):
+            return True
+        # No vibration rises for this long. A few samples can, so they must rise evenly.
+        return len(steps) >= 64 or (len(steps) >= 2 and np.ptp(steps) < 0.05 * steps.mean())
+
+
+def choose_signal(columns: Sequence[Column], channel: str | int | None) -> Column:
+    """The only signal, or the one that `channel` names or numbers (from 0, in file order)."""
+    numbered = {i: c for i, c in enumerate(columns) if np.isfinite(c.values[:10_000]).any()}
+    signals = {i: c for i, c in numbered.items() if not c.is_clock()}
+    if len(numbered) == 1:
+        signals = numbered
+    if not signals:
+        raise InputError("it holds no numeric signal")
+    listing = ", ".join(f"{i} ({c.name})" if c.name else str(i) for i, c in [*signals.items()][:12])
+    listing += ", ..." if len(signals) > 12 else ""
+    if channel is None:
+        if len(signals) > 1:
+            raise InputError(f"it holds {len(signals)} signals. Choose a channel: {listing}")
+        return next(iter(signals.values()))
+
+    wanted = str(channel).strip().casefold()
+    exact = [c for c in signals.values() if wanted in (n.casefold() for n in c.names)]
+    if wanted.isdecimal() and (isinstance(channel, int) or not exact):
+        matches = [signals[int(wanted)]] if int(wanted) in signals else []
+    else:
+        part = re.compile(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])")
+        matches = exact or [c for c in signals.values() if part.search(c.name.casefold())]
+    if len(matches) != 1:
+        problem = "matches several signals" if matches else "is not among its signals"
+        raise InputError(f"channel {channel!r} {problem}: {listing}")
+    return matches[0]
+
+
+def _last_digit(values: np.ndarray) -> float:
+    """The step to which the values were rounded."""
+    for digits in range(10):
+        scaled = values[:10_000] * 10.0**digits
+        if np.abs(scaled - np.round(scaled)).max() < 1e-4:
+            return 10.0**-digits
+    return 0.0
+
+
+def clock_rate(clock: Column) -> float | None:
+    """The sample rate that a time column shows, if it shows one. A jump in it is an error."""
+    times = clock.values.astype(np.float64)
+    if not np.isfinite(times).all():
+        return None
+    span = times[-1] - times[0]
+    step = span / (len(times) - 1)
+    # Rounding comes from printed digits, or from float32.
+    rounding = max(_last_digit(times), float(np.spacing(np.float32(span))))
+    steps = np.diff(times)
+    jumps = np.flatnonzero((steps < 0) | (steps > 1.001 * max(1.5 * step, step + rounding)))
+    if len(jumps):
+        raise InputError(f"its time or index column jumps at {clock.locate(int(jumps[0]) + 1)}")
+    if any(_INDEX.fullmatch(name) for name in clock.names):
+        return None
+    seconds = next((s for pattern, s in _SECONDS if pattern.search(clock.name)), 1.0)
+    rate = 1 / (step * seconds)
+    if rate < _LOWEST_RATE_HZ:
+        return None
+    # The roundest rate that the rounded times allow: 12,000, not 11,999.98.
+    slack = rate * max(rounding / span, 1e-9)
+    return next((round(rate, d) for d in range(-3, 6) if abs(round(rate, d) - rate) <= slack), rate)

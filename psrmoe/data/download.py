@@ -1,0 +1,97 @@
+"""Find the files of a public data set in `PSRMOE_DATA`, or download them to the cache."""
+
+import dataclasses
+import logging
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from psrmoe import runtime
+from psrmoe.errors import InputError
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 4
+_TIMEOUT_S = (4, 60)  # to connect, and between bytes
+
+
+@dataclasses.dataclass(frozen=True)
+class RemoteFile:
+    folder: str
+    name: str
+    urls: tuple[str, ...]  # Mirrors, tried in turn
+    known_hash: str | None  # As "algorithm:hex"
+    megabytes: float  # Roughly
+
+    @property
+    def cached(self) -> Path:
+        return runtime.cache_dir() / "downloads" / self.folder / self.name
+
+    def find(self) -> Path | None:
+        """The user's copy, or an archive that they have unpacked, or an earlier download."""
+        root = os.environ.get("PSRMOE_DATA")
+        if root and (folder := Path(root).expanduser() / self.folder).is_dir():
+            present = {path.name.casefold(): path for path in folder.iterdir()}
+            for name in self.name, self.name.removesuffix(".rar"):
+                if name.casefold() in present:
+                    return present[name.casefold()]
+        return self.cached if self.cached.exists() else None
+
+
+def _download(file: RemoteFile) -> None:
+    """Retry a broken or wrong transfer. A host that cannot be reached is given up at once."""
+    import pooch
+    import requests
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    downloader = pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16, timeout=_TIMEOUT_S)
+    cause = ""
+    for url in file.urls:
+        for attempt in range(ATTEMPTS):
+            time.sleep(0.5 * attempt)
+            try:
+                pooch.retrieve(
+                    url, file.known_hash, file.name, file.cached.parent, None, downloader
+                )
+                return
+            except requests.HTTPError as error:
+                cause = f"{url} answers {error.response.status_code}"
+                if error.response.status_code < 500:
+                    break
+            except requests.RequestException as error:
+                # urllib3 gives a reason only when it failed to connect.
+                if error.args and hasattr(error.args[0], "reason"):
+                    cause = f"{url} cannot be reached"
+                    break
+                cause = f"the transfer from {url} broke off {attempt + 1} times"
+            except ValueError:
+                cause = f"what {url} sent had the wrong hash {attempt + 1} times"
+    raise InputError(cause)
+
+
+def fetch(files: Sequence[RemoteFile]) -> dict[str, Path]:
+    """The path of each file by its name, after downloading those that are missing."""
+    root = os.environ.get("PSRMOE_DATA")
+    if root and not Path(root).expanduser().is_dir():
+        raise InputError(
+            f"PSRMOE_DATA is {root}, which is not a folder. Unset it to download the data, "
+            "or use the :demo config, which needs none."
+        )
+    missing = [file for file in files if file.find() is None]
+    if missing:
+        size = sum(file.megabytes for file in missing)
+        log.info(
+            f"Downloading {len(missing)} files, about {size:,.0f} MB, to {missing[0].cached.parent}"
+        )
+    for i, file in enumerate(missing):
+        try:
+            _download(file)
+        except InputError as error:
+            names = ", ".join(f.name for f in missing[i:])
+            raise InputError(
+                f"Cannot download {file.name}: {error}.\n"
+                f"Either set PSRMOE_DATA to a folder whose {file.folder}/ holds {names},\n"
+                "or run on the simulated rig, which needs no data: --config=paednet:demo"
+            ) from None
+    return {file.name: file.find() or file.cached for file in files}

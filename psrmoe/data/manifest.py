@@ -1,0 +1,172 @@
+"""A user's own recordings, listed in a CSV manifest."""
+
+import collections
+import dataclasses
+import unicodedata
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from psrmoe.data import text
+from psrmoe.data.dataset import Dataset, Example, file_hash
+from psrmoe.data.readers import read_recording
+from psrmoe.dsp.resample import resample
+from psrmoe.errors import InputError, suggestion
+
+COLUMNS = ("path", "label", "rate", "channel", "bearing", "condition", "rpm")
+_SPELLINGS = {"rate_hz": "rate", "rate_(hz)": "rate", "rate_[hz]": "rate", "sample_rate": "rate"}
+_HERTZ = {"": 1.0, "hz": 1.0, "khz": 1e3}
+_RPM = {"": 1.0, "rpm": 1.0, "1/min": 1.0}
+# Above this correlation, two signals are one recording in another format, unit or precision.
+_SAME = 0.99999
+
+
+def _column_name(cell: str) -> str:
+    name = "_".join(cell.lstrip("# ").casefold().split())
+    return _SPELLINGS.get(name, name)
+
+
+def _read_rows(path: Path) -> tuple[dict[int, dict[str, str]], list[str]]:
+    """Each row's cells by line number, and the header's unknown columns."""
+    lines = text.read_text(path).splitlines(keepends=True)
+    for delimiter in ",;\t|":
+        rows = text.split_cells(lines, delimiter)
+        headers = ([_column_name(cell) for cell in cells] for _, cells in rows)
+        found = next(((i, h) for i, h in enumerate(headers) if {"path", "label"} <= set(h)), None)
+        if found:
+            break
+    else:
+        raise InputError("it needs a header row with the columns `path` and `label`")
+    start, header = found
+    if repeated := [name for name in COLUMNS if header.count(name) > 1]:
+        raise InputError(f"it has two columns named `{repeated[0]}`")
+    body = [(line, cells) for line, cells in rows[start + 1 :] if cells != rows[start][1]]
+    if wide := [str(line) for line, cells in body if any(cells[len(header) :])]:
+        raise InputError(
+            f"row {', '.join(wide)} has more cells than the header. "
+            f"Put quotes around a cell that holds {delimiter!r}"
+        )
+    blank = dict.fromkeys(COLUMNS, "")
+    return (
+        {line: blank | dict(zip(header, cells, strict=False)) for line, cells in body},
+        [name for name in header if name and name not in COLUMNS],
+    )
+
+
+def _unify_spelling(rows: dict[int, dict[str, str]], column: str) -> list[str]:
+    """Give cells that differ only in case or spacing their commonest spelling, and say so."""
+    spellings = collections.defaultdict(list)
+    for row in rows.values():
+        row[column] = unicodedata.normalize("NFC", row[column])
+        spellings[" ".join(row[column].casefold().split())].append(row)
+    notes = []
+    for group in spellings.values():
+        counts = collections.Counter(row[column] for row in group)
+        usual = counts.most_common(1)[0][0]
+        for row in group:
+            row[column] = usual
+        if len(counts) > 1:
+            notes.append(f"Read {' and '.join(map(repr, counts))} as one {column}.")
+    return notes
+
+
+@dataclasses.dataclass(frozen=True)
+class _Entry:
+    line: int
+    example: Example
+    rate_hz: float
+    path: str
+
+
+def _read_entry(folder: Path, line: int, row: dict[str, str]) -> _Entry:
+    if not row["path"]:
+        raise InputError("It has no path.")
+    numbers = {}
+    for name, units in ("rate", _HERTZ), ("rpm", _RPM):
+        try:
+            numbers[name] = text.parse_quantity(row[name], units) if row[name] else None
+        except InputError as error:
+            raise InputError(f"The {name} {error}.") from None
+    file = folder / PureWindowsPath(row["path"]).as_posix()
+    recording = read_recording(file, row["channel"] or None, numbers["rate"])
+    if np.ptp(recording.samples) == 0:
+        raise InputError(f"{row['path']} is constant: it holds no vibration.")
+    channel = f", channel {row['channel']}" if row["channel"] else ""
+    example = Example(
+        name=f"{row['path']} (row {line}{channel})",
+        samples=recording.samples,
+        label=row["label"],
+        source=file_hash(file),
+        bearing=row["bearing"],
+        condition=row["condition"],
+        rpm=numbers["rpm"],
+    )
+    return _Entry(line, example, recording.rate_hz, row["path"])
+
+
+def _repeats(entries: list[_Entry]) -> dict[int, _Entry]:
+    """For each line that repeats a recording, the entry that first listed it."""
+    by_length = collections.defaultdict(list)
+    for entry in entries:
+        by_length[len(entry.example.samples)].append(entry)
+    repeats = {}
+    for length, group in by_length.items():
+        probes = np.stack([e.example.samples[:: 1 + length // 4096] for e in group]).astype(float)
+        probes -= probes.mean(axis=1, keepdims=True)
+        probes /= np.maximum(np.linalg.norm(probes, axis=1, keepdims=True), 1e-300)
+        for i, entry in enumerate(group):
+            if len(same := np.flatnonzero(probes[:i] @ probes[i] > _SAME)):
+                repeats[entry.line] = group[same[0]]
+    return repeats
+
+
+def load(path: Path) -> Dataset:
+    """Read every labelled row, at the lowest of their rates. One error names all the bad rows."""
+    try:
+        rows, unknown_columns = _read_rows(path)
+    except OSError as error:
+        raise InputError(f"Cannot read the manifest {path}: {error.strerror}.") from None
+    except InputError as error:
+        raise InputError(f"Cannot read the manifest {path}: {error}.") from None
+    notes = [f"Ignored the column {c!r}.{suggestion(c, COLUMNS)}" for c in unknown_columns]
+    if unlabelled := [str(line) for line, row in rows.items() if not row["label"]]:
+        notes.append(f"Left out {len(unlabelled)} with no label: row {', '.join(unlabelled)}.")
+    rows = {line: row for line, row in rows.items() if row["label"]}
+    for column in "label", "bearing", "condition":
+        notes += _unify_spelling(rows, column)
+
+    entries, problems = [], []
+    for line, row in rows.items():
+        try:
+            entries.append(_read_entry(path.parent, line, row))
+        except InputError as error:
+            problems.append(f"row {line}: {error}")
+    repeats = _repeats(entries)
+    for entry in entries:
+        if first := repeats.get(entry.line):
+            a, b = first.example, entry.example
+            both = f"{b.name} is the same recording as {a.name}"
+            if a.label != b.label:
+                problems.append(f"{both}, under two labels: {b.label!r} and {a.label!r}.")
+            notes.append(f"{both}, and is used once.")
+    labels = tuple(sorted({row["label"] for row in rows.values()}))
+    if not labels:
+        problems.append("No row has a label.")
+    elif len(labels) == 1:
+        lines = ", ".join(map(str, rows))
+        problems.append(f"There is only one class, {labels[0]!r} (row {lines}). Two are needed.")
+    if problems:
+        raise InputError("\n  ".join([f"The manifest {path} cannot be used:", *problems]))
+
+    # Sorting by content makes the result independent of the order of the rows.
+    entries = [e for e in entries if e.line not in repeats]
+    entries.sort(key=lambda e: (e.example.label, e.example.samples[:256].tobytes()))
+    rate_hz = min(e.rate_hz for e in entries)
+    if faster := sum(e.rate_hz != rate_hz for e in entries):
+        notes.append(f"Resampled {faster} of {len(entries)} to the lowest rate, {rate_hz:g} Hz.")
+    examples = tuple(
+        dataclasses.replace(e.example, samples=resample(e.example.samples, e.rate_hz, rate_hz))
+        for e in entries
+    )
+    hashes = {e.path: e.example.source for e in entries}
+    return Dataset("own", labels, rate_hz, examples, hashes, tuple(notes))

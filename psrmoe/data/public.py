@@ -1,0 +1,99 @@
+"""Load a task on a public data set, preparing in the cache the parts that it needs."""
+
+import dataclasses
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import ModuleType
+
+import filelock
+
+from psrmoe import runtime
+from psrmoe.data import cwru, download, jnu, pu
+from psrmoe.data.dataset import Dataset, Example, file_hash
+from psrmoe.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def _hashes(file: download.RemoteFile, path: Path, notes: list[str]) -> dict[str, str]:
+    if path.is_dir():
+        return {member.name: file_hash(member) for member in sorted(path.rglob("*.mat"))}
+    sha256 = file_hash(path)
+    if file.known_hash:
+        algorithm, known = file.known_hash.split(":")
+        if known != (sha256 if algorithm == "sha256" else file_hash(path, algorithm)):
+            notes.append(file.name)
+    return {file.name: sha256}
+
+
+def _read_part(source: ModuleType, part: str, hashes: dict[str, str]) -> tuple[list, list[str]]:
+    """A part's examples and notes. It is prepared once for each content of its files."""
+    import tensorflow_datasets as tfds
+
+    from psrmoe.data import builders
+
+    tfds.disable_progress_bar()
+    folder = runtime.cache_dir() / "prepared"
+    folder /= hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()[:16]
+    with filelock.FileLock(folder.with_suffix(".lock")), runtime.quiet_stdout():
+        builder = builders.BUILDERS[source](config=part, data_dir=folder)
+        try:
+            builder.prepare()
+        except builders.NoRecordingsError as error:
+            return [], error.args[0]
+    return list(builder.examples()), builder.info.metadata["notes"]
+
+
+def _load(
+    source: ModuleType,
+    parts: Sequence[str],
+    labels: tuple[str, ...],
+    select: Callable[[Example], Example | None] = lambda example: example,
+) -> Dataset:
+    paths = download.fetch([file for part in parts for file in source.files(part)])
+    examples, hashes, notes, altered = [], {}, [], list[str]()
+    for part in parts:
+        own = {}
+        for file in source.files(part):
+            own |= _hashes(file, paths[file.name], altered)
+        found, part_notes = _read_part(source, part, own)
+        examples += filter(None, map(select, found))
+        hashes |= own
+        notes += part_notes
+    if altered:
+        notes.append(f"Not the published files, by their hashes: {', '.join(altered)}.")
+    if missing := [label for label in labels if all(e.label != label for e in examples)]:
+        raise InputError(
+            "\n  ".join([f"No recording can be read for {', '.join(missing)}.", *notes])
+        )
+    # The length goes first, so that recording 2 comes before recording 10.
+    examples.sort(
+        key=lambda e: (labels.index(e.label), e.bearing, e.condition, len(e.name), e.name)
+    )
+    name = source.__name__.rpartition(".")[2]
+    return Dataset(name, labels, source.RATE_HZ, tuple(examples), hashes, tuple(notes))
+
+
+def load_cwru(loads: Sequence[int]) -> Dataset:
+    return _load(cwru, [cwru.PARTS[load] for load in sorted(set(loads))], tuple(cwru.FIRST_FILE))
+
+
+def load_jnu() -> Dataset:
+    return _load(jnu, jnu.PARTS, jnu.LABELS)
+
+
+def load_pu(classes: int, conditions: Sequence[str] = ()) -> Dataset:
+    """The task with 3 or 14 classes, under `conditions` or else the task's own."""
+    task = pu.TASKS[classes]
+    label_of = {code: label for label, codes in task.classes.items() for code in codes}
+
+    def select(example: Example) -> Example | None:
+        if example.condition not in (conditions or task.conditions):
+            return None
+        held_out = pu.recording_number(example) == task.test_recording
+        return dataclasses.replace(example, label=label_of[example.bearing], held_out=held_out)
+
+    return _load(pu, list(label_of), tuple(task.classes), select)
