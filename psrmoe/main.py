@@ -1,0 +1,112 @@
+"""The command line. It imports nothing heavy until its arguments have been checked."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+
+import psrmoe
+from psrmoe.errors import DivergedError, InputError
+
+_EXAMPLES = """examples:
+  psrmoe train --config=paednet:demo
+  psrmoe train --config=configs/paednet.py --config.seed=1
+  psrmoe train --config=rgafnet:own --config.data.manifest=recordings.csv
+  psrmoe train --config=baseline:wdcnn,rgafnet,cwru
+
+Any key of the config can be set with --config.KEY=VALUE.
+
+environment:
+  PSRMOE_DATA   a folder with cwru/, pu/ and jnu/; what it lacks is downloaded
+  PSRMOE_CACHE  where downloads, prepared data and compiled programs go
+"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    style = {"epilog": _EXAMPLES, "formatter_class": argparse.RawDescriptionHelpFormatter}
+    parser = argparse.ArgumentParser("psrmoe", description=psrmoe.__doc__, **style)  # type: ignore[arg-type]
+    parser.add_argument("--version", action="version", version=psrmoe.__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    train = commands.add_parser(
+        "train",
+        help="train and test a model, or resume (the default)",
+        allow_abbrev=False,
+        **style,  # type: ignore[arg-type]
+    )
+    train.add_argument(
+        "--config",
+        required=True,
+        metavar="CONFIG[:VARIANT]",
+        help="paednet, rgafnet, baseline, or a Python file with get_config",
+    )
+    train.add_argument("--workdir", help="the run's folder (default: runs/MODEL-DATA-HASH)")
+    return parser
+
+
+def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """Take out `--config.KEY=VALUE`, `--config.KEY VALUE`, and the bare `--[no]config.KEY`."""
+    rest, overrides, queue = [], {}, list(arguments)
+    while queue:
+        name, equals, value = (argument := queue.pop(0)).partition("=")
+        if name.startswith("--noconfig.") and not equals:
+            overrides[name.removeprefix("--noconfig.")] = "False"
+        elif name.startswith("--config."):
+            if not equals:
+                value = queue.pop(0) if queue and not queue[0].startswith("--") else "True"
+            overrides[name.removeprefix("--config.")] = value
+        else:
+            rest.append(argument)
+    return rest, overrides
+
+
+def _show_messages() -> None:
+    logger = logging.getLogger("psrmoe")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
+    logging.getLogger("absl").setLevel(logging.ERROR)  # Orbax and TFDS narrate through it.
+
+
+def _train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
+    from psrmoe import runtime
+    from psrmoe.configs import loading, validation
+
+    config = loading.load_config(options.config, overrides)
+    validation.validate(config)
+    runtime.keep_freed_memory()
+    runtime.cache_compiled_programs()
+
+    from psrmoe import experiment
+    from psrmoe.studies import plots, summary
+
+    _show_messages()
+    folder = experiment.run(config, options.workdir)
+    if metrics := folder.metrics():
+        print("\n" + summary.summarize(folder.record()["config"], metrics))
+        if not (plot := folder.path / "confusion.png").exists():
+            plots.plot_confusion(metrics, plot)
+        print(f"Results: {folder.path}")
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Run a command and return its exit status."""
+    rest, overrides = _split_overrides(arguments)
+    if rest and rest[0].startswith("-") and rest[0] not in ("-h", "--help", "--version"):
+        rest.insert(0, "train")
+    options = _parser().parse_args(rest or ["train"])
+    try:
+        _train(options, overrides)
+    except (InputError, DivergedError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command resumes from the last checkpoint.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def run() -> None:
+    sys.exit(main(sys.argv[1:]))
+
+
+if __name__ == "__main__":
+    run()

@@ -1,0 +1,202 @@
+"""The run folder: its format, its identity, and the model stored in it."""
+
+import contextlib
+import hashlib
+import importlib.metadata
+import json
+import os
+import platform
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import orbax.checkpoint as ocp
+
+import psrmoe
+from psrmoe.configs.loading import flatten
+from psrmoe.data.dataset import Dataset
+from psrmoe.errors import InputError
+from psrmoe.models.denoiser import DenoiserSizes
+from psrmoe.models.paednet import MapView
+from psrmoe.models.registry import ModelSpec
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scipy")
+_PAEDNET_KEYS = ("psr.", "model.denoiser", "model.static_conv", "model.perturbation")
+_PAEDNET_KEYS += ("train.denoiser_steps", "train.joint_steps")  # type: ignore[assignment]
+
+
+def _idle_keys(config: Mapping[str, Any]) -> tuple[str, ...]:
+    """The prefixes of the keys that cannot change this config's result."""
+    idle = ["train.checkpoint_every", "data.manifest"]
+    name, view = config["model"]["name"], config["psr"]["view"]
+    idle += _PAEDNET_KEYS if name != "paednet" else ()
+    idle += ("train.route_balance_weight", "train.stable_share") if name != "rgafnet" else ()
+    idle += ("train.entropy_weight",) if name not in ("paednet", "rgafnet") else ()
+    idle += ("psr.rows", "psr.lags") if view != "lag" else ()
+    idle += ("psr.size",) if view != "resized" else ()
+    idle += ("data.pu_",) if config["data"]["name"] != "pu" else ()
+    return tuple(idle)
+
+
+def _identity(record: Mapping[str, Any]) -> dict[str, Any]:
+    """All that decides a run's result. A whole float is an int, since 0 dB is 0.0 dB."""
+    config = json.loads(
+        json.dumps(record["config"]),
+        parse_float=lambda text: int(float(text)) if float(text).is_integer() else float(text),
+    )
+    idle = _idle_keys(config)
+    settings = {key: value for key, value in flatten(config).items() if not key.startswith(idle)}
+    return settings | {"the data's content": record["data"]["digest"][:16]}
+
+
+def describe_run(config: Mapping[str, Any], data: Dataset) -> dict[str, Any]:
+    """The content of `config.json`."""
+    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return {
+        "format_version": FORMAT_VERSION,
+        "config": config,
+        "labels": list(data.labels),
+        "rate_hz": data.rate_hz,
+        "data": {"name": data.name, "digest": data.digest(), "sha256": data.hashes},
+        "versions": {"psrmoe": psrmoe.__version__, "python": platform.python_version(), **versions},
+    }
+
+
+def default_workdir(record: Mapping[str, Any]) -> Path:
+    digest = hashlib.sha256(json.dumps(_identity(record), sort_keys=True).encode()).hexdigest()
+    return (
+        Path("runs") / f"{record['config']['model']['name']}-{record['data']['name']}-{digest[:10]}"
+    )
+
+
+def model_spec(config: Mapping[str, Any], classes: int) -> ModelSpec:
+    model = config["model"]
+    denoiser = DenoiserSizes(
+        kind=model["denoiser"],
+        channels=model["denoiser_channels"],
+        static_conv=model["static_conv"],
+        perturbation=model["perturbation"],
+    )
+    return ModelSpec(
+        name=model["name"],
+        classes=classes,
+        window=config["data"]["window"],
+        dtype=config["train"]["dtype"],
+        view=MapView(**config["psr"]),
+        denoiser=None if model["denoiser"] == "none" else denoiser,
+        standardize=config["data"]["standardize"],
+        test_views=model["test_views"],
+    )
+
+
+def local_orbax() -> ocp.options.MultiprocessingOptions:
+    """Options under which Orbax waits for no other process: all hold the same weights."""
+    import jax
+
+    me = jax.process_index()
+    return ocp.options.MultiprocessingOptions(
+        primary_host=me, active_processes={me}, barrier_sync_key_prefix=f"process{me}"
+    )
+
+
+def _array_checkpointer() -> ocp.Checkpointer:
+    options = local_orbax()
+    handler = ocp.StandardCheckpointHandler(multiprocessing_options=options)
+    return ocp.Checkpointer(handler, multiprocessing_options=options)
+
+
+class RunFolder:
+    """Each file appears whole or not at all, so a run can be killed at any point."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.checkpoints = self.path / "checkpoints"
+        self.events = self.path / "events"
+
+    def _read_json(self, name: str) -> dict[str, Any]:
+        try:
+            content = json.loads((self.path / name).read_text(encoding="utf-8"))
+            version = content["format_version"]
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{self.path} is not a psrmoe run: its {name} cannot be read ({error})."
+            ) from None
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format version {version}, and this psrmoe reads "
+                f"{FORMAT_VERSION}. Upgrade psrmoe."
+            )
+        return content
+
+    def _write_json(self, name: str, content: Mapping[str, Any]) -> None:
+        partial = self.path / f".{name}.partial"
+        text = json.dumps(
+            {"format_version": FORMAT_VERSION, **content}, indent=1, ensure_ascii=False
+        )
+        partial.write_text(text + "\n", encoding="utf-8")
+        partial.replace(self.path / name)
+
+    def record(self) -> dict[str, Any]:
+        return self._read_json("config.json")
+
+    def check(self, record: Mapping[str, Any]) -> None:
+        """Refuse a folder that holds another run, or files that a run would overwrite."""
+        if (self.path / "config.json").exists():
+            old, new = _identity(self.record()), _identity(record)
+            changed = [key for key in new if key in old and old[key] != new[key]]
+            if changed:
+                lines = [f"{key}: {old[key]} there, {new[key]} now" for key in changed]
+                heading = f"{self.path} holds a run with a different config. Use another --workdir."
+                raise InputError("\n  ".join([heading, *lines]))
+            return
+        for name in "metrics.json", "confusion.png", "model", "checkpoints", "events":
+            if (self.path / name).exists():
+                raise InputError(
+                    f"{self.path} is not a psrmoe run, and a run would overwrite its {name}. "
+                    "Use another --workdir."
+                )
+
+    @contextlib.contextmanager
+    def claim(self, record: Mapping[str, Any]) -> Iterator[None]:
+        """Start or continue this run here, as the only writer."""
+        self.check(record)
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"Another process is training in {self.path}.") from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to the workdir {self.path}: {error.strerror}."
+            ) from None
+        try:
+            self.check(record)  # Another process may have started a run since the first check.
+            if not (self.path / "config.json").exists():
+                self._write_json("config.json", record)
+            yield
+        finally:
+            lock.release()
+
+    def metrics(self) -> dict[str, Any] | None:
+        """The results, which are there only when the run has finished."""
+        return self._read_json("metrics.json") if (self.path / "metrics.json").exists() else None
+
+    def save_metrics(self, metrics: Mapping[str, Any]) -> None:
+        self._write_json("metrics.json", metrics)
+
+    def save_model(self, weights: Mapping[str, Any]) -> None:
+        arrays = {name.replace("/", "."): np.asarray(value) for name, value in weights.items()}
+        _array_checkpointer().save(self.path / "model", arrays, force=True)
+
+    def load_model(self) -> dict[str, np.ndarray]:
+        if not (self.path / "model").is_dir():
+            raise InputError(f"{self.path} has no model yet. Run its command again to finish it.")
+        try:
+            arrays = _array_checkpointer().restore(self.path / "model")
+        except Exception as error:  # Orbax and TensorStore have no common error type.
+            raise InputError(f"The model in {self.path} is damaged: {error}") from None
+        return {name.replace(".", "/"): value for name, value in arrays.items()}

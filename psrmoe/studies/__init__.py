@@ -1,0 +1,1 @@
+"""Summaries and plots of finished runs, beside the published figures."""

@@ -1,0 +1,185 @@
+"""The training loop: steps, validation, early stopping and checkpoints, stage after stage."""
+
+import contextlib
+import dataclasses
+import logging
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import jax
+import numpy as np
+from tensorboardX import SummaryWriter
+from tqdm import tqdm
+
+from psrmoe.errors import DivergedError
+from psrmoe.models.network import Network
+from psrmoe.training import parallel
+from psrmoe.training.batches import Draw, Sampler
+from psrmoe.training.checkpoints import Checkpoint, Checkpoints, Progress
+from psrmoe.training.stages import Stage, TrainState, initial_state, make_scorer, make_step
+
+log = logging.getLogger(__name__)
+
+# The host waits for the devices only this often.
+_LOG_EVERY = 25
+_TRAINING = 1  # Sets these random streams apart from the validation's.
+
+
+@dataclasses.dataclass(frozen=True)
+class LoopSettings:
+    seed: int
+    batch_size: int
+    validate_every: int
+    patience: int  # Validations with no new best before a stage stops; 0 never stops.
+    checkpoint_every: int
+
+
+def progress_bar(name: str, total: int, unit: str, initial: int = 0) -> tqdm:
+    """A bar with the time left. In a log file it takes a line every half minute."""
+    return tqdm(
+        desc=name,
+        total=total,
+        initial=initial,
+        unit=unit,
+        mininterval=0.2 if sys.stderr.isatty() else 30,
+        maxinterval=60,
+        disable=jax.process_index() > 0 or not log.isEnabledFor(logging.INFO),
+    )
+
+
+class Trainer:
+    def __init__(
+        self,
+        network: Network,
+        sampler: Sampler,
+        validation: Sequence[Draw],
+        settings: LoopSettings,
+        checkpoints: Path,
+        events: Path,
+    ) -> None:
+        self._network, self._sampler, self._validation = network, sampler, validation
+        self._settings, self._events = settings, events
+        self._checkpoints = Checkpoints(checkpoints)
+        self._now = self._checkpoints.latest() or self._fresh()
+        self.resumed_from_step = self._now.progress.total_steps
+        self.earlier_seconds = self._now.progress.seconds
+        self._saved_step = self.resumed_from_step
+
+    def _fresh(self) -> Checkpoint:
+        weights = self._network.initial_weights(self._settings.seed)
+        return Checkpoint(Progress(), weights, weights, [])
+
+    def train(self, stages: Sequence[Stage]) -> tuple[np.ndarray, Progress]:
+        """Go on from the newest checkpoint to the end, and return the last stage's best weights."""
+        if self.resumed_from_step:
+            log.info(f"Resuming from step {self.resumed_from_step}.")
+        self._origin = time.monotonic() - self.earlier_seconds
+        # purge_step hides the events that a killed run wrote after its last checkpoint.
+        self._writer = SummaryWriter(
+            str(self._events),
+            purge_step=self.resumed_from_step + 1,
+            flush_secs=10,
+            write_to_disk=jax.process_index() == 0,
+        )
+        with contextlib.closing(self._checkpoints), contextlib.closing(self._writer):
+            for stage in stages[self._now.progress.stage :]:
+                self._run_stage(stage)
+        return self._now.weights, self._now.progress
+
+    def _restore_state(self, stage: Stage) -> TrainState:
+        state = initial_state(self._network, stage, self._now.weights)
+        if leaves := self._now.optimizer_leaves:
+            state = state._replace(
+                optimizers=jax.tree.structure(state.optimizers).unflatten(leaves)
+            )
+        return parallel.replicate(state)
+
+    def _run_stage(self, stage: Stage) -> None:
+        settings, progress = self._settings, self._now.progress
+        step, scorer = make_step(self._network, stage), make_scorer(self._network, stage)
+        state, pending = self._restore_state(stage), []
+        with progress_bar(stage.name, stage.steps, "step", progress.step) as bar:
+            while True:
+                seeds = (settings.seed, _TRAINING, progress.stage, progress.step)
+                state, terms = step(state, self._sampler.draw(settings.batch_size, *seeds))
+                pending.append(terms)
+                progress.step += 1
+                progress.total_steps += 1
+                last = progress.step == stage.steps
+                validate = last or progress.step % settings.validate_every == 0
+                save = progress.total_steps % settings.checkpoint_every == 0
+                if validate or save or progress.step % _LOG_EVERY == 0:
+                    bar.set_postfix(loss=self._log_training(stage, pending), refresh=False)
+                    bar.update(len(pending))
+                    pending = []
+                if validate:
+                    self._validate(stage, scorer, state)
+                if last or 0 < settings.patience <= progress.stale:
+                    break
+                if save:
+                    host = jax.tree.map(np.array, state)
+                    self._now.weights = host.weights
+                    self._now.optimizer_leaves = jax.tree.leaves(host.optimizers)
+                    self._save()
+        self._finish(stage)
+
+    def _finish(self, stage: Stage) -> None:
+        progress, best = self._now.progress, self._now.best_weights
+        if progress.step < stage.steps:
+            log.info(f"Stopped early: validation was best at step {progress.best_step}.")
+        summary = {
+            "name": stage.name,
+            "steps": progress.step,
+            "best_step": progress.best_step,
+            "validation_loss": progress.best_loss,
+        }
+        following = Progress(
+            stage=progress.stage + 1,
+            total_steps=progress.total_steps,
+            finished=[*progress.finished, summary],
+        )
+        self._now = Checkpoint(following, best, best, [])
+        self._save()
+
+    def _require_finite(self, what: str, arrays: Sequence[np.ndarray]) -> None:
+        if not all(np.isfinite(array).all() for array in arrays):
+            kept = f"The last good checkpoint, of step {self._saved_step}, is kept."
+            raise DivergedError(
+                f"The {what} became NaN or infinite by step {self._now.progress.total_steps}. "
+                f"{kept if self._saved_step else 'No checkpoint had been saved.'} "
+                "Try a lower train.learning_rate."
+            )
+
+    def _write(self, prefix: str, means: Mapping[str, float]) -> None:
+        for name, value in means.items():
+            self._writer.add_scalar(f"{prefix}/{name}", value, self._now.progress.total_steps)
+
+    def _log_training(self, stage: Stage, pending: list[dict[str, jax.Array]]) -> float:
+        means = _means(pending)
+        self._require_finite("loss", [np.array(list(means.values()))])
+        self._write(f"{stage.name}/train", means)
+        return means["loss"]
+
+    def _validate(self, stage: Stage, scorer: parallel.Parallel, state: TrainState) -> None:
+        means = _means([scorer(state.weights, draw) for draw in self._validation])
+        self._require_finite("validation loss", [np.array(means["loss"])])
+        self._write(f"{stage.name}/validation", means)
+        progress = self._now.progress
+        progress.stale += 1
+        if progress.best_loss is None or means["loss"] < progress.best_loss:
+            progress.best_loss, progress.best_step, progress.stale = means["loss"], progress.step, 0
+            self._now.best_weights = np.array(state.weights)
+
+    def _save(self) -> None:
+        self._require_finite("weights", [self._now.weights, *self._now.optimizer_leaves])
+        self._now.progress.seconds = time.monotonic() - self._origin
+        self._checkpoints.save(self._now)
+        self._saved_step = self._now.progress.total_steps
+
+
+def _means(results: list[dict[str, jax.Array]]) -> dict[str, float]:
+    host = jax.device_get(results)
+    with np.errstate(invalid="ignore"):
+        return {name: float(np.mean([r[name] for r in host], dtype=np.float64)) for name in host[0]}

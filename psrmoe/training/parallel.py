@@ -1,0 +1,64 @@
+"""Run a function of a global batch on every device of every process, under pmap."""
+
+import collections
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from psrmoe.errors import InputError
+
+AXIS = "devices"
+
+
+def describe_devices() -> str:
+    kinds = collections.Counter(device.device_kind for device in jax.devices())
+    hosts = f" in {jax.process_count()} processes" if jax.process_count() > 1 else ""
+    return ", ".join(f"{count} x {kind}" for kind, count in kinds.items()) + hosts
+
+
+def windows_a_device(batch_size: int) -> int:
+    if batch_size % (devices := jax.device_count()):
+        raise InputError(
+            f"train.batch_size is {batch_size}, which {devices} devices do not divide. "
+            f"Use a multiple of {devices}, such as {batch_size + -batch_size % devices}."
+        )
+    return batch_size // devices
+
+
+def _local_share(array: np.ndarray) -> np.ndarray:
+    shape = (jax.process_count(), jax.local_device_count(), -1, *array.shape[1:])
+    return array.reshape(shape)[jax.process_index()]
+
+
+def gather(array: jax.Array) -> jax.Array:
+    """Inside `parallel`: the global batch, from each device's slice of it."""
+    return jax.lax.all_gather(array, AXIS, tiled=True)
+
+
+class Parallel:
+    """`function(shared, batch)`, with `batch` sliced among the devices along its first axis.
+
+    Every process passes the same arguments. The function's result must be the same on every
+    device, as it is after `pmean` or `gather`, and has no device axis.
+    """
+
+    def __init__(self, function: Callable[[Any, Any], Any], donate: bool = False) -> None:
+        self._mapped = jax.pmap(
+            function, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=(0,) if donate else ()
+        )
+
+    def __call__(self, shared: Any, batch: Any) -> Any:
+        return self._mapped(shared, jax.tree.map(_local_share, batch))
+
+    def lower(self, shared: Any, batch: Any) -> jax.stages.Lowered:
+        return self._mapped.lower(shared, jax.tree.map(_local_share, batch))
+
+
+def replicate(tree: Any) -> Any:
+    """Put arrays on the local devices as a step returns them, so that it compiles only once."""
+    mesh = jax.sharding.Mesh(np.array(jax.local_devices()), (AXIS,))
+    # Copied first: a CPU can adopt a NumPy array's memory, which a donating step would overwrite.
+    copies = jax.tree.map(np.array, tree)
+    return jax.device_put(copies, jax.NamedSharding(mesh, jax.sharding.PartitionSpec()))

@@ -1,0 +1,102 @@
+"""A recipe is a list of stages. This module says what one is, and makes its pmapped step."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+from flax import nnx
+from jaxtyping import Array
+
+from psrmoe.models.network import Network, weights_of
+from psrmoe.training.batches import Augmentation, Batch, Draw, build_batch
+from psrmoe.training.parallel import AXIS, Parallel, gather
+
+
+@dataclasses.dataclass(frozen=True)
+class Update:
+    """One optimiser step on one part of the model. The rest is frozen, in inference mode."""
+
+    part: str | None  # An attribute of the model, or None for all of it
+    loss: Callable[[Any, Batch], dict[str, Array]]  # Named scalars. "loss" is minimised.
+    optimizer: optax.GradientTransformation
+
+    def filter(self, path: tuple, variable: object) -> bool:
+        return self.part is None or path[:2] == ("model", self.part)
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    name: str
+    steps: int
+    updates: tuple[Update, ...]
+    # Named values for each validation window. The weights with the least mean "loss" are kept.
+    score: Callable[[Any, Batch], dict[str, Array]]
+    augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
+
+
+class TrainState(NamedTuple):
+    weights: Any  # All of the network's variables, packed into one vector
+    optimizers: tuple  # One state an update
+
+
+def initial_state(network: Network, stage: Stage, weights: np.ndarray) -> TrainState:
+    sizes = [network.layout_of(nnx.Param, update.filter).size for update in stage.updates]
+    states = [
+        u.optimizer.init(np.zeros(n, np.float32)) for u, n in zip(stage.updates, sizes, strict=True)
+    ]
+    return TrainState(weights, tuple(states))
+
+
+def _apply(
+    network: Network, update: Update, weights: dict[str, Array], optimizer: Any, batch: Batch
+) -> tuple[dict[str, Array], Any, dict[str, Array]]:
+    layout = network.layout_of(nnx.Param, update.filter)
+
+    def objective(parameters: dict[str, Array]) -> tuple[Array, tuple]:
+        predictor = network.bind(weights | parameters)
+        learning = getattr(predictor.model, update.part) if update.part else predictor.model
+        learning.train()
+        learning.set_attributes(nnx.BatchNorm, axis_name=AXIS, raise_if_not_found=False)
+        terms = update.loss(predictor.model, batch)
+        return terms["loss"], (terms, weights_of(predictor, nnx.BatchStat))
+
+    parameters = {name: weights[name] for name in layout.shapes}
+    gradients, (terms, statistics) = jax.grad(objective, has_aux=True)(parameters)
+    gradient, terms = jax.lax.pmean((layout.pack(gradients), terms), AXIS)
+    vector = layout.pack(parameters)
+    change, optimizer = update.optimizer.update(gradient, optimizer, vector)
+    updated = jax.lax.optimization_barrier(vector + change)
+    return weights | statistics | layout.unpack(updated), optimizer, terms
+
+
+def step_function(network: Network, stage: Stage) -> Callable[[TrainState, Draw], tuple]:
+    """One device's part in a step: the new state, and the loss terms of the global batch."""
+
+    def step(state: TrainState, draw: Draw) -> tuple[TrainState, dict[str, Array]]:
+        batch = build_batch(
+            draw, network.spec.classes, network.abstract.prepare, stage.augmentation
+        )
+        weights, optimizers, logged = network.layout.unpack(state.weights), [], {}
+        for i, (update, optimizer) in enumerate(zip(stage.updates, state.optimizers, strict=True)):
+            weights, optimizer, terms = _apply(network, update, weights, optimizer, batch)
+            optimizers.append(optimizer)
+            logged |= {f"{name}_{i}" if i else name: value for name, value in terms.items()}
+        return TrainState(network.layout.pack(weights), tuple(optimizers)), logged
+
+    return step
+
+
+def make_step(network: Network, stage: Stage) -> Parallel:
+    return Parallel(step_function(network, stage), donate=True)
+
+
+def make_scorer(network: Network, stage: Stage) -> Parallel:
+    def score(weights: Array, draw: Draw) -> dict[str, Array]:
+        predictor = network.bind(network.layout.unpack(weights))
+        batch = build_batch(draw, network.spec.classes, predictor.prepare, Augmentation())
+        return jax.tree.map(gather, stage.score(predictor.model, batch))
+
+    return Parallel(score)
