@@ -7,18 +7,20 @@ if TYPE_CHECKING:
     from psrmoe.data.readers import read_recording
     from psrmoe.dsp.maps import lag_map, similarity_map
     from psrmoe.errors import InputError
-    from psrmoe.serving.model import load
+    from psrmoe.runtime import use_all_cores
+    from psrmoe.serving.loading import load
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "lag_map", "load", "read_recording", "similarity_map"]
+__all__ = ["InputError", "lag_map", "load", "read_recording", "similarity_map", "use_all_cores"]
 
 # Resolved on first use, so that `import psrmoe` does not import JAX.
 _HOMES = {
     "InputError": "psrmoe.errors",
     "lag_map": "psrmoe.dsp.maps",
-    "load": "psrmoe.serving.model",
+    "load": "psrmoe.serving.loading",
     "read_recording": "psrmoe.data.readers",
     "similarity_map": "psrmoe.dsp.maps",
+    "use_all_cores": "psrmoe.runtime",
 }
 
 

@@ -148,12 +148,17 @@ class Experiment:
 
 
 def _train_and_test(
-    experiment: Experiment, folder: runs.RunFolder, started: float
+    experiment: Experiment, folder: runs.RunFolder, started: float, profile: bool
 ) -> dict[str, Any]:
     config, network, split = experiment.config, experiment.network, experiment.split
     train, validation_draws = config.train, experiment.validation_draws()
     settings = LoopSettings(
-        config.seed, train.batch_size, train.validate_every, train.patience, train.checkpoint_every
+        config.seed,
+        train.batch_size,
+        train.validate_every,
+        train.patience,
+        train.checkpoint_every,
+        profile,
     )
     sampler = experiment.training_sampler()
     trainer = Trainer(
@@ -186,7 +191,9 @@ def _train_and_test(
     }
 
 
-def run(config: ConfigDict, workdir: str | os.PathLike[str] | None = None) -> runs.RunFolder:
+def run(
+    config: ConfigDict, workdir: str | os.PathLike[str] | None = None, profile: bool = False
+) -> runs.RunFolder:
     """Train and test `config`, or go on with it, in `workdir`. A finished run is left as it is."""
     started = time.monotonic()
     log.info(f"Devices: {parallel.describe_devices()}")
@@ -196,12 +203,15 @@ def run(config: ConfigDict, workdir: str | os.PathLike[str] | None = None) -> ru
     folder.check(record)
     experiment.announce()
     log.info(f"Workdir: {folder.path}")
-    if folder.metrics() is not None:
+    finished = folder.metrics() is not None
+    parallel.require_agreement("run", (runs.default_workdir(record), finished))
+    if finished:
         log.info("This run has finished already.")
         return folder
     writes = jax.process_index() == 0
     with folder.claim(record) if writes else contextlib.nullcontext():
-        metrics = _train_and_test(experiment, folder, started)
+        parallel.require_agreement("start", None)  # The others wait until the folder is there.
+        metrics = _train_and_test(experiment, folder, started, profile)
         if writes:
             folder.save_metrics(metrics)
     return folder

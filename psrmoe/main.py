@@ -40,6 +40,16 @@ def _parser() -> argparse.ArgumentParser:
         help="paednet, rgafnet, baseline, or a Python file with get_config",
     )
     train.add_argument("--workdir", help="the run's folder (default: runs/MODEL-DATA-HASH)")
+    train.add_argument(
+        "--profile", action="store_true", help="trace ten steps of each stage, for TensorBoard"
+    )
+    hosts = train.add_argument_group("several hosts")
+    hosts.add_argument("--distributed", action="store_true", help="join a Slurm job or TPU pod")
+    hosts.add_argument(
+        "--coordinator", metavar="HOST:PORT", help="or else: where process 0 listens"
+    )
+    hosts.add_argument("--processes", type=int, metavar="N")
+    hosts.add_argument("--process_id", type=int, metavar="I", help="from 0")
     return parser
 
 
@@ -59,10 +69,10 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
     return rest, overrides
 
 
-def _show_messages() -> None:
+def _show_messages(level: int) -> None:
     logger = logging.getLogger("psrmoe")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
-    logger.setLevel(logging.INFO)
+    logger.setLevel(level)
     logging.getLogger("absl").setLevel(logging.ERROR)  # Orbax and TFDS narrate through it.
 
 
@@ -72,15 +82,27 @@ def _train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
 
     config = loading.load_config(options.config, overrides)
     validation.validate(config)
-    runtime.keep_freed_memory()
     runtime.cache_compiled_programs()
+
+    import jax
+
+    from psrmoe import distributed
+
+    peers = options.coordinator, options.processes, options.process_id
+    if options.distributed or any(value is not None for value in peers):
+        runtime.tune_allocator()
+        distributed.join(*peers)
+    else:
+        runtime.use_all_cores(config.train.batch_size)
 
     from psrmoe import experiment
     from psrmoe.studies import plots, summary
 
-    _show_messages()
-    folder = experiment.run(config, options.workdir)
-    if metrics := folder.metrics():
+    first = jax.process_index() == 0
+    _show_messages(logging.INFO if first else logging.ERROR)
+    with distributed.leaving_on_error():
+        folder = experiment.run(config, options.workdir, profile=options.profile)
+    if first and (metrics := folder.metrics()):
         print("\n" + summary.summarize(folder.record()["config"], metrics))
         if not (plot := folder.path / "confusion.png").exists():
             plots.plot_confusion(metrics, plot)

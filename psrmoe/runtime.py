@@ -2,20 +2,25 @@
 
 import contextlib
 import ctypes
+import importlib.util
 import io
+import mmap
 import os
 import platform
 from pathlib import Path
 
-import platformdirs
-
 from psrmoe.errors import InputError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_MADV_HUGEPAGE = 14
+_HEAP_BYTES = 1536 << 20
+_MOST_CPU_DEVICES = 16
 
 
 def cache_dir() -> Path:
     """Where downloads, prepared data and compiled programs are kept."""
+    import platformdirs
+
     folder = os.environ.get("PSRMOE_CACHE") or platformdirs.user_cache_dir("psrmoe")
     path = Path(folder).expanduser().absolute()
     try:
@@ -32,17 +37,52 @@ def quiet_stdout() -> contextlib.AbstractContextManager:
     return contextlib.redirect_stdout(io.StringIO())
 
 
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. Call it before JAX starts its threads.
+def tune_allocator() -> None:
+    """Have glibc reuse large blocks, from one heap of huge pages.
 
-    XLA's CPU back end allocates a step's scratch memory anew at every call. By default glibc hands
-    a block of over 32 MB back to the kernel, so that every step faults in all of its pages again.
+    XLA's CPU back end allocates its scratch memory anew at every call. By default glibc hands a
+    large block back to the kernel, so that every step faults in its pages again. And compiling
+    leaves the heap in fragments, over which a step misses the TLB unless the pages are huge.
     """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-        mallopt(_M_ARENA_MAX, 1)
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    libc.mallopt(_M_ARENA_MAX, 1)
+    libc.malloc.restype = ctypes.c_void_p
+    # Only addresses are reserved. Memory is taken as it is used.
+    if block := libc.malloc(ctypes.c_size_t(_HEAP_BYTES)):
+        start = ctypes.c_void_p(block - block % mmap.PAGESIZE)
+        libc.madvise(start, ctypes.c_size_t(_HEAP_BYTES), _MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(block))
+
+
+def _may_have_accelerator() -> bool:
+    if platforms := os.environ.get("JAX_PLATFORMS"):
+        return platforms != "cpu"
+    return any(importlib.util.find_spec(name) for name in ("jax_plugins", "libtpu"))
+
+
+def use_all_cores(batch_size: int = 32) -> None:
+    """On a CPU, give each core a device of its own. Call it before JAX computes anything.
+
+    These networks' operations are too small for XLA to share well among threads, so one device
+    is hardly faster on two cores than on one. Under pmap, each core runs whole windows instead.
+    The device count divides `batch_size`. A count that the user has set is left alone.
+    """
+    import jax
+
+    tune_allocator()
+    chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if chosen or jax.config.jax_num_cpu_devices >= 0 or _may_have_accelerator():
+        return
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    most = max(1, min(cores, _MOST_CPU_DEVICES, batch_size // 2))
+    devices = max(n for n in range(1, most + 1) if batch_size % n == 0)
+    jax.config.update("jax_num_cpu_devices", devices)
 
 
 def cache_compiled_programs() -> None:

@@ -2,9 +2,9 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
 
 from psrmoe.dsp.noise import standardize
+from psrmoe.shapes import Array, Float
 
 BANDS = 16
 DESCRIPTORS = 5 + BANDS

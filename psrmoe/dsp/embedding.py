@@ -1,9 +1,9 @@
 """Delay embedding, the first step of phase-space reconstruction (PaEDNet Eq. 3-5)."""
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
 from psrmoe.errors import InputError
+from psrmoe.shapes import Array, Float
 
 
 def embedded_length(samples: int, delay: int, dimension: int) -> int:

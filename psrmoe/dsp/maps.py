@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, Real
 
 from psrmoe.dsp.embedding import delay_coordinates, embedded_length
 from psrmoe.errors import InputError
+from psrmoe.shapes import Array, ArrayLike, Float, Real
 
 # GPUs and TPUs round the operands of a matmul unless asked not to.
 _EXACT = lax.Precision.HIGHEST
@@ -37,26 +37,26 @@ def _with_inverse_norms(x: Array, delay: int, dimension: int) -> tuple[Array, Ar
 
 def _unit_vectors(x: Array, inverse_norms: Array, delay: int, dimension: int) -> Array:
     """One window's state vectors at length 1, as `[dimension, states]`."""
-    units = jnp.stack(delay_coordinates(x, delay, dimension)) * inverse_norms[None]
-    # Without the barrier XLA's CPU back end builds them again inside each consumer.
-    return lax.optimization_barrier(units)
+    return jnp.stack(delay_coordinates(x, delay, dimension)) * inverse_norms[None]
 
 
 def _each_window(
-    kernel: Callable[[Array], Array], x: Array, delay: int, dimension: int, chunk: int
+    kernel: Callable[[Array], Array], x: Array, delay: int, dimension: int, *, loop_on_cpu: bool
 ) -> Array:
     """Apply `kernel` to the unit state vectors of every window of `[..., samples]`."""
-    windows = _with_inverse_norms(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]), delay, dimension)
+    flat = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
     def one(window: tuple[Array, Array]) -> Array:
         return kernel(_unit_vectors(*window, delay, dimension))
 
-    count = len(windows[0]) if isinstance(windows[0].shape[0], int) else 0
-    batch_size = math.gcd(count, chunk) if count else None
-    # A CPU is several times faster on a few windows at a time, which stay in its cache.
+    def loop(windows: tuple[Array, Array]) -> Array:
+        count = flat.shape[0]  # Symbolic in an export
+        chunk = math.gcd(count, _CPU_CHUNK) if isinstance(count, int) and count else None
+        return lax.map(one, windows, batch_size=chunk)
+
     maps = lax.platform_dependent(
-        windows,
-        cpu=lambda windows: lax.map(one, windows, batch_size=batch_size),
+        _with_inverse_norms(flat, delay, dimension),
+        cpu=loop if loop_on_cpu else jax.vmap(one),
         default=jax.vmap(one),
     )
     return maps.reshape(*x.shape[:-1], *maps.shape[1:])
@@ -83,7 +83,7 @@ def similarity_map(
     """
     x = jnp.asarray(x)
     _check_windows(x)
-    return _each_window(lambda units: _grey(units, units), x, delay, dimension, _CPU_CHUNK)
+    return _each_window(lambda units: _grey(units, units), x, delay, dimension, loop_on_cpu=False)
 
 
 @functools.partial(jax.jit, static_argnames=("delay", "dimension", "size"))
@@ -99,7 +99,7 @@ def resized_map(
         units = jax.image.resize(units, (dimension, size), "linear", antialias=False)
         return _grey(units, units)
 
-    return _each_window(kernel, jnp.asarray(x), delay, dimension, _CPU_CHUNK)
+    return _each_window(kernel, jnp.asarray(x), delay, dimension, loop_on_cpu=False)
 
 
 def lag_block(samples: int, delay: int, dimension: int, rows: int, lags: int) -> int:
@@ -121,11 +121,12 @@ def _mean_by_lag(units: Array, block: int, rows: int, lags: int) -> Array:
     tiles = -(-block // _TILE)
     tile = -(-block // tiles)
     starts = (block * np.arange(rows)[:, None] + tile * np.arange(tiles)).ravel()
+    reach = 16 * -(-(tile + lags - 1) // 16)  # Whole SIMD registers
     # Vectors past the end are zero, so the pairs that do not exist add nothing to a sum.
-    padded = jnp.pad(units.T, ((0, max(0, starts[-1] + tile + lags - states)), (0, 0)))
+    padded = jnp.pad(units.T, ((0, max(0, starts[-1] + reach - states)), (0, 0)))
     left = padded[: rows * block].reshape(rows, block, -1)
     left = jnp.pad(left, ((0, 0), (0, tiles * tile - block), (0, 0)))
-    right = jax.vmap(lambda start: lax.dynamic_slice_in_dim(padded, start, tile + lags))(starts)
+    right = jax.vmap(lambda start: lax.dynamic_slice_in_dim(padded, start, reach))(starts)
     cosines = jnp.einsum(
         "rim,rjm->rij", left.reshape(rows * tiles, tile, -1), right, precision=_EXACT
     )
@@ -150,4 +151,5 @@ def lag_map(
     def kernel(units: Array) -> Array:
         return 0.5 * _mean_by_lag(units, block, rows, lags) + 0.5
 
-    return _each_window(kernel, x, delay, dimension, _CPU_CHUNK)
+    # A CPU is several times faster on a few windows at a time: their products stay in its cache.
+    return _each_window(kernel, x, delay, dimension, loop_on_cpu=True)

@@ -2,7 +2,8 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Integer
+
+from psrmoe.shapes import Array, Float, Integer
 
 
 def _centre(x: Array) -> tuple[Array, Array]:

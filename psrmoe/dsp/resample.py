@@ -3,12 +3,9 @@
 from fractions import Fraction
 
 import numpy as np
-from jaxtyping import Float
 
 
-def resample(
-    samples: Float[np.ndarray, " samples"], rate_hz: float, target_hz: float
-) -> Float[np.ndarray, " resampled"]:
+def resample(samples: np.ndarray, rate_hz: float, target_hz: float) -> np.ndarray:
     """`samples` at `target_hz`, through a polyphase anti-aliasing filter."""
     ratio = Fraction(target_hz / rate_hz).limit_denominator(10_000)
     if ratio == 1:

@@ -1,11 +1,11 @@
 """Choose the delay and dimension of an embedding from a signal (PaEDNet Eq. 1-2)."""
 
 import numpy as np
-from jaxtyping import Float, Real
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal, spatial
 
 from psrmoe.errors import InputError
+from psrmoe.shapes import Float, Real
 
 
 def _centred(x: np.ndarray) -> np.ndarray:

@@ -3,11 +3,11 @@
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
 
 from psrmoe.models import mpo
 from psrmoe.models.conv import convolve, convolve_each
 from psrmoe.models.layers import Dense, initial_variance, normal
+from psrmoe.shapes import Array, Float
 
 _MAX_BOND = 16
 # Relative to the shared cores. At zero the experts would start identical, and the router idle.
@@ -69,10 +69,14 @@ class CoPaMoEConv(nnx.Module):
         return mpo.contract(cores).reshape(self.experts, *self.shared.kernel_shape)
 
     def __call__(
-        self, x: Float[Array, "batch height width channels"]
+        self, x: Float[Array, "batch height width channels"], experts: Array | None = None
     ) -> tuple[Float[Array, "batch height width channels"], Float[Array, "batch experts"]]:
-        """The convolved maps, and the router's probabilities before the mask (Eq. 31-32)."""
+        """The convolved maps, and the router's probabilities before the mask (Eq. 31-32).
+
+        A caller with many batches can contract `expert_kernels()` once, and pass them in.
+        """
+        experts = self.expert_kernels() if experts is None else experts
         probabilities = jax.nn.softmax(self.router(x.mean(axis=(1, 2), dtype=jnp.float32)))
         gates = top_k_gates(probabilities, self.active)
-        kernels = jnp.einsum("be,ehwio->bhwio", gates, self.expert_kernels(), precision="highest")
+        kernels = jnp.einsum("be,ehwio->bhwio", gates, experts, precision="highest")
         return convolve_each(x, kernels.astype(x.dtype)), probabilities

@@ -5,11 +5,12 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
+from jax import lax
 
-from psrmoe.models.conv import plain_convolve
 from psrmoe.models.copamoe import CoPaMoEConv, MPOConv
-from psrmoe.models.layers import BatchNorm, Conv, initial_variance, normal
+from psrmoe.models.layers import Conv
+from psrmoe.models.norm import BatchNorm, along_channels
+from psrmoe.shapes import Array, Float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,14 +38,22 @@ def _middle_conv(sizes: DenoiserSizes, rngs: nnx.Rngs) -> nnx.Module:
     )
 
 
+class _FirstConv(Conv):
+    def __init__(self, channels: int, *, rngs: nnx.Rngs) -> None:
+        super().__init__((3, 3), 1, channels, rngs=rngs)
+        self.bias = nnx.Param(jnp.zeros(channels))
+
+    def __call__(self, x: Array) -> Array:
+        return super().__call__(x) + along_channels(self.bias[...], x)
+
+
 class Denoiser(nnx.Module):
     """Conv and ReLU; blocks of conv, BatchNorm and ReLU; a bare conv that predicts the noise."""
 
     def __init__(self, sizes: DenoiserSizes, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
-        self.first = nnx.Param(normal(rngs, (3, 3, 1, sizes.channels), initial_variance(9)))
-        self.first_bias = nnx.Param(jnp.zeros((1, 1, 1, sizes.channels)))
+        self.first = _FirstConv(sizes.channels, rngs=rngs)
         self.convs = nnx.List([_middle_conv(sizes, rngs) for _ in range(sizes.blocks)])
-        self.norms = nnx.List([BatchNorm(sizes.channels, rngs=rngs) for _ in range(sizes.blocks)])
+        self.norms = nnx.List([BatchNorm(sizes.channels) for _ in range(sizes.blocks)])
         self.last = Conv((3, 3), sizes.channels, 1, rngs=rngs)
         # The noise in a map is a few hundredths, so the first guess at it should be small too.
         self.last.kernel[...] *= 0.1
@@ -54,15 +63,24 @@ class Denoiser(nnx.Module):
         self, maps: Float[Array, "batch height width"]
     ) -> tuple[Float[Array, "batch height width"], list[Float[Array, "batch experts"]]]:
         """The restored maps, I - R(I) (Eq. 22), and each router's probabilities."""
-        x = (2 * maps - 1)[..., None].astype(self.dtype)
-        x = plain_convolve(x, self.first[...].astype(x.dtype))
-        x = jax.nn.relu(x + self.first_bias[...].astype(x.dtype))
-        routing = []
-        for conv, norm in zip(self.convs, self.norms, strict=True):
-            if isinstance(conv, CoPaMoEConv):
-                x, probabilities = conv(x)
-                routing.append(probabilities)
-            else:
-                x = conv(x)
-            x = jax.nn.relu(norm(x))
-        return maps - self.last(x)[..., 0], routing
+        experts = [c.expert_kernels() if isinstance(c, CoPaMoEConv) else None for c in self.convs]
+
+        def restore(maps: Array) -> tuple[Array, list[Array]]:
+            x = jax.nn.relu(self.first((2 * maps - 1)[..., None].astype(self.dtype)))
+            routing = []
+            for conv, kernels, norm in zip(self.convs, experts, self.norms, strict=True):
+                if kernels is None:
+                    x = conv(x)
+                else:
+                    x, probabilities = conv(x, kernels)
+                    routing.append(probabilities)
+                x = jax.nn.relu(norm(x))
+            return maps - self.last(x)[..., 0], routing
+
+        def one_by_one(maps: Array) -> tuple[Array, list[Array]]:
+            return jax.tree.map(lambda y: y[:, 0], lax.map(restore, maps[:, None]))
+
+        if not self.norms[0].use_running_average:
+            return restore(maps)
+        # With fixed statistics, one map at a time passes all the layers within a CPU's cache.
+        return lax.platform_dependent(maps, cpu=one_by_one, default=restore)

@@ -5,9 +5,11 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
 
-from psrmoe.models.layers import Affine, BatchNorm, Conv, Dense, WideConv, average_pool
+from psrmoe.models.layers import Conv, Dense, WideConv
+from psrmoe.models.norm import Affine, BatchNorm
+from psrmoe.models.pooling import average_pool
+from psrmoe.shapes import Array, Float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,9 +31,7 @@ class DenseBlock(nnx.Module):
 
     def __init__(self, inputs: int, layers: int, growth: int, *, rngs: nnx.Rngs) -> None:
         widths = [inputs + i * growth for i in range(layers + 1)]
-        self.norms = nnx.List(
-            [BatchNorm(n, affine=False, rngs=rngs) for n in [inputs] + [growth] * layers]
-        )
+        self.norms = nnx.List([BatchNorm(n, affine=False) for n in [inputs] + [growth] * layers])
         self.affines = nnx.List([Affine(n) for n in widths])
         self.convs = nnx.List([Conv((3, 3), n, growth, rngs=rngs) for n in widths[:-1]])
         self.outputs = widths[-1]

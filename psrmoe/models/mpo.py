@@ -8,7 +8,8 @@ import math
 from collections.abc import Sequence
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+
+from psrmoe.shapes import Array, Float
 
 Shape = tuple[int, int, int, int]
 

@@ -8,13 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, ArrayLike
 
 from psrmoe.models.predictor import Predictor
 from psrmoe.models.registry import ModelSpec
+from psrmoe.shapes import Array, ArrayLike
 
 # Every variable of a predictor, under its path: "model/head/kernel".
 Weights = dict[str, Array]
+_RUN_ONCE = {"xla_backend_optimization_level": 0}
 
 
 def weights_of(module: nnx.Module, *filters: nnx.filterlib.Filter) -> Weights:
@@ -38,9 +39,7 @@ class Layout:
         return sum(map(math.prod, self.shapes.values()))
 
     def pack(self, weights: Mapping[str, Array]) -> Array:
-        # The barrier keeps XLA from fusing all that makes the pieces into one slow loop.
-        pieces = jax.lax.optimization_barrier([weights[name].ravel() for name in self.shapes])
-        return jnp.concatenate(pieces)
+        return jnp.concatenate([weights[name].ravel() for name in self.shapes])
 
     def unpack(self, vector: Array) -> Weights:
         """Works on a NumPy vector too, and then gives NumPy arrays."""
@@ -75,7 +74,9 @@ class Network:
         # XLA's own generator compiles ten times faster than Threefry, and the CPU's draws
         # are the same whichever device trains.
         with jax.default_device(jax.local_devices(backend="cpu")[0]):
-            return np.array(jax.jit(create)(jax.random.key(seed, impl="unsafe_rbg")))
+            return np.array(
+                jax.jit(create, compiler_options=_RUN_ONCE)(jax.random.key(seed, impl="unsafe_rbg"))
+            )
 
     def bind(self, weights: Mapping[str, ArrayLike]) -> Predictor:
         """A predictor with these weights, in inference mode."""

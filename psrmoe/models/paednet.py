@@ -3,11 +3,11 @@
 import dataclasses
 
 from flax import nnx
-from jaxtyping import Array, Float
 
 from psrmoe.dsp import maps
 from psrmoe.models.denoiser import Denoiser, DenoiserSizes
 from psrmoe.models.densenet import DenseNet, DenseNetSizes
+from psrmoe.shapes import Array, Float
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,9 +5,11 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
 
-from psrmoe.models.layers import BatchNorm, Conv, WideConv, max_pool
+from psrmoe.models.layers import Conv, WideConv
+from psrmoe.models.norm import BatchNorm
+from psrmoe.models.pooling import max_pool
+from psrmoe.shapes import Array, Float
 
 BRANCH_WIDTHS = (64, 32, 16)
 
@@ -26,7 +28,7 @@ class PathSizes:
 
 
 STABLE = PathSizes(branch_channels=16, stride=8, interaction_taps=0, pool=4, blocks=(48, 128, 192))
-ADAPTIVE = PathSizes(branch_channels=32, stride=16, interaction_taps=9, pool=8, blocks=(112, 192))
+ADAPTIVE = PathSizes(branch_channels=16, stride=16, interaction_taps=65, pool=8, blocks=(112, 192))
 
 
 class ResidualBlock(nnx.Module):
@@ -34,9 +36,9 @@ class ResidualBlock(nnx.Module):
 
     def __init__(self, inputs: int, outputs: int, *, rngs: nnx.Rngs) -> None:
         self.first = Conv((3,), inputs, outputs, rngs=rngs)
-        self.first_norm = BatchNorm(outputs, rngs=rngs)
+        self.first_norm = BatchNorm(outputs)
         self.second = Conv((3,), outputs, outputs, rngs=rngs)
-        self.second_norm = BatchNorm(outputs, rngs=rngs)
+        self.second_norm = BatchNorm(outputs)
         self.shortcut = Conv((1,), inputs, outputs, rngs=rngs) if inputs != outputs else None
 
     def __call__(self, x: Array) -> Array:
@@ -72,7 +74,7 @@ class Path(nnx.Module):
             if sizes.interaction_taps
             else None
         )
-        self.norm = BatchNorm(channels[0], rngs=rngs)
+        self.norm = BatchNorm(channels[0])
         self.blocks = nnx.List(
             [ResidualBlock(channels[i], n, rngs=rngs) for i, n in enumerate(sizes.blocks)]
         )

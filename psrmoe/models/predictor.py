@@ -3,10 +3,10 @@
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
 
 from psrmoe.dsp.noise import standardize
 from psrmoe.models.registry import MODELS, ModelSpec
+from psrmoe.shapes import Array, Float
 
 # Coprime to the strides of the first layers, so that each view meets them in another phase.
 _VIEW_SHIFT = 5

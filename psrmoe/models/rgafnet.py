@@ -5,11 +5,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
 
 from psrmoe.dsp.descriptors import DESCRIPTORS, describe
 from psrmoe.models import paths
-from psrmoe.models.layers import MLP, BatchNorm
+from psrmoe.models.layers import MLP
+from psrmoe.models.norm import BatchNorm
+from psrmoe.shapes import Array, Float
 
 _HEAD = 128
 _QUALITY = 32
@@ -50,7 +51,7 @@ class RGAFNet(DUFNet):
     def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
         super().__init__(classes, dtype, rngs=rngs)
         # The descriptors differ in size by orders of magnitude.
-        self.descriptor_norm = BatchNorm(DESCRIPTORS, rngs=rngs)
+        self.descriptor_norm = BatchNorm(DESCRIPTORS)
         self.quality = MLP(DESCRIPTORS, 2 * _QUALITY, _QUALITY, rngs=rngs)
         self.uncertainty = MLP(_QUALITY, _QUALITY, 1, rngs=rngs)
         self.router = MLP(2 * self.stable.features + _QUALITY + 1, _ROUTER, 2, rngs=rngs)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
 
 from psrmoe.data.windows import Windows
 from psrmoe.dsp.noise import add_noise, perturb
+from psrmoe.shapes import Array, Float, Integer
 from psrmoe.training.parallel import gather
 
 
@@ -33,7 +33,7 @@ class Draw(NamedTuple):
 class Batch(NamedTuple):
     noisy: Float[Array, "batch samples"]
     clean: Float[Array, "batch samples"]
-    label: Int[Array, " batch"]
+    label: Integer[Array, " batch"]
     snr_db: Float[Array, " batch"]
     target: Float[Array, "batch classes"]  # The label: one-hot, or mixed by Mixup
 
@@ -76,8 +76,7 @@ def with_noise(windows: Array, noise_keys: Array, snr_db: Array) -> Array:
     """Add white Gaussian noise, to each window from its own key."""
     keys = jax.random.wrap_key_data(noise_keys, impl="threefry2x32")
     noise = jax.vmap(lambda key: jax.random.normal(key, windows.shape[1:]))(keys)
-    # The barrier keeps XLA from drawing the noise again inside each of its consumers.
-    return jax.lax.optimization_barrier(add_noise(windows, noise, snr_db))
+    return add_noise(windows, noise, snr_db)
 
 
 def build_batch(

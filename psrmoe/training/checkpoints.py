@@ -43,7 +43,7 @@ class Checkpoints:
             cleanup_tmp_directories=self._writes,
             multiprocessing_options=runs.local_orbax(),
         )
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         self._manager = ocp.CheckpointManager(folder, options=options)
 
     def save(self, checkpoint: Checkpoint) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
 from scipy import optimize, special
 
 from psrmoe import metrics
@@ -17,6 +16,7 @@ from psrmoe.models.network import Network
 from psrmoe.models.paednet import PaEDNet
 from psrmoe.models.predictor import Predictor
 from psrmoe.models.rgafnet import RGAFNet
+from psrmoe.shapes import Array
 from psrmoe.training import parallel
 from psrmoe.training.batches import Draw, with_noise
 from psrmoe.training.loop import progress_bar

@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 # The host waits for the devices only this often.
 _LOG_EVERY = 25
+# A profile leaves out the first steps, which compile and warm up.
+_UNTRACED, _TRACED = 3, 10
 _TRAINING = 1  # Sets these random streams apart from the validation's.
 
 
@@ -34,6 +36,7 @@ class LoopSettings:
     validate_every: int
     patience: int  # Validations with no new best before a stage stops; 0 never stops.
     checkpoint_every: int
+    profile: bool = False
 
 
 def progress_bar(name: str, total: int, unit: str, initial: int = 0) -> tqdm:
@@ -66,6 +69,7 @@ class Trainer:
         self.resumed_from_step = self._now.progress.total_steps
         self.earlier_seconds = self._now.progress.seconds
         self._saved_step = self.resumed_from_step
+        parallel.require_agreement("checkpoint", self._saved_step)
 
     def _fresh(self) -> Checkpoint:
         weights = self._network.initial_weights(self._settings.seed)
@@ -100,8 +104,17 @@ class Trainer:
         settings, progress = self._settings, self._now.progress
         step, scorer = make_step(self._network, stage), make_scorer(self._network, stage)
         state, pending = self._restore_state(stage), []
-        with progress_bar(stage.name, stage.steps, "step", progress.step) as bar:
+        traced = range(progress.step + _UNTRACED, progress.step + _UNTRACED + _TRACED)
+        with (
+            progress_bar(stage.name, stage.steps, "step", progress.step) as bar,
+            contextlib.ExitStack() as tracing,
+        ):
             while True:
+                if settings.profile and progress.step in (traced.start, traced.stop):
+                    jax.block_until_ready(state)
+                    tracing.close()
+                    if progress.step == traced.start:
+                        tracing.enter_context(jax.profiler.trace(self._events / stage.name))
                 seeds = (settings.seed, _TRAINING, progress.stage, progress.step)
                 state, terms = step(state, self._sampler.draw(settings.batch_size, *seeds))
                 pending.append(terms)

@@ -2,8 +2,8 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
+from psrmoe.shapes import Array, Float
 from psrmoe.training.parallel import AXIS
 
 

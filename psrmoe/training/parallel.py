@@ -1,6 +1,7 @@
 """Run a function of a global batch on every device of every process, under pmap."""
 
 import collections
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,19 @@ def windows_a_device(batch_size: int) -> int:
             f"Use a multiple of {devices}, such as {batch_size + -batch_size % devices}."
         )
     return batch_size // devices
+
+
+def require_agreement(what: str, value: object) -> None:
+    """Wait for every process, and refuse to go on unless all of them have the same `value`."""
+    if jax.process_count() > 1:
+        from jax.experimental import multihost_utils
+
+        codes = multihost_utils.process_allgather(np.uint32(zlib.crc32(repr(value).encode())))
+        if len(set(codes.tolist())) > 1:
+            raise InputError(
+                f"The processes do not have the same {what}. Give them all one command, "
+                "the same data, and a workdir on a shared file system."
+            )
 
 
 def _local_share(array: np.ndarray) -> np.ndarray:

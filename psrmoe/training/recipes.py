@@ -7,10 +7,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array
 
 from psrmoe.models.paednet import PaEDNet
 from psrmoe.models.rgafnet import RGAFNet
+from psrmoe.shapes import Array
 from psrmoe.training import losses
 from psrmoe.training.batches import Augmentation, Batch
 from psrmoe.training.stages import Stage, Update

@@ -8,9 +8,9 @@ import jax
 import numpy as np
 import optax
 from flax import nnx
-from jaxtyping import Array
 
 from psrmoe.models.network import Network, weights_of
+from psrmoe.shapes import Array
 from psrmoe.training.batches import Augmentation, Batch, Draw, build_batch
 from psrmoe.training.parallel import AXIS, Parallel, gather
 
@@ -59,7 +59,7 @@ def _apply(
         predictor = network.bind(weights | parameters)
         learning = getattr(predictor.model, update.part) if update.part else predictor.model
         learning.train()
-        learning.set_attributes(nnx.BatchNorm, axis_name=AXIS, raise_if_not_found=False)
+        learning.set_attributes(axis_name=AXIS, raise_if_not_found=False)
         terms = update.loss(predictor.model, batch)
         return terms["loss"], (terms, weights_of(predictor, nnx.BatchStat))
 
@@ -68,8 +68,7 @@ def _apply(
     gradient, terms = jax.lax.pmean((layout.pack(gradients), terms), AXIS)
     vector = layout.pack(parameters)
     change, optimizer = update.optimizer.update(gradient, optimizer, vector)
-    updated = jax.lax.optimization_barrier(vector + change)
-    return weights | statistics | layout.unpack(updated), optimizer, terms
+    return weights | statistics | layout.unpack(vector + change), optimizer, terms
 
 
 def step_function(network: Network, stage: Stage) -> Callable[[TrainState, Draw], tuple]:

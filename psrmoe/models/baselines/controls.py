@@ -3,10 +3,11 @@
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
 
 from psrmoe.dsp.descriptors import power_spectrum
-from psrmoe.models.layers import MLP, BatchNorm, Dense
+from psrmoe.models.layers import MLP, Dense
+from psrmoe.models.norm import BatchNorm
+from psrmoe.shapes import Array, Float
 
 
 class Spectrum(nnx.Module):
@@ -24,7 +25,7 @@ class RMS(nnx.Module):
     """A classifier of the window's loudness alone. It needs `data.standardize=False`."""
 
     def __init__(self, classes: int, *, rngs: nnx.Rngs) -> None:
-        self.norm = BatchNorm(1, rngs=rngs)
+        self.norm = BatchNorm(1)
         self.head = MLP(1, 64, classes, rngs=rngs)
 
     def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:

@@ -3,9 +3,11 @@
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
 
-from psrmoe.models.layers import BatchNorm, Conv, Dense, WideConv, max_pool
+from psrmoe.models.layers import Conv, Dense, WideConv
+from psrmoe.models.norm import BatchNorm
+from psrmoe.models.pooling import max_pool
+from psrmoe.shapes import Array, Float
 
 SHORTEST_WINDOW = 1024
 
@@ -19,7 +21,7 @@ class WDCNN(nnx.Module):
             [WideConv((64,), channels[0], 16, rngs=rngs)]
             + [Conv((3,), channels[i], n, rngs=rngs) for i, n in enumerate(channels[1:])]
         )
-        self.norms = nnx.List([BatchNorm(n, rngs=rngs) for n in channels])
+        self.norms = nnx.List([BatchNorm(n) for n in channels])
         steps = (window // 256 - 2) // 2
         self.hidden = Dense(steps * channels[-1], 100, rngs=rngs)
         self.head = Dense(100, classes, rngs=rngs)

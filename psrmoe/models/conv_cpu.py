@@ -1,0 +1,114 @@
+"""Stride-1 convolutions, rearranged so that XLA's CPU back end runs them near its matmul speed.
+
+It is slow where a layer has few channels, and at a 2-D kernel's gradient. So taps are moved into
+the channels, and a kernel's gradient is one matmul. `benchmarks/kernels.py` times each form here
+against XLA's own.
+"""
+
+import functools
+import itertools
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from psrmoe.shapes import Array
+
+_LAYOUTS = {3: ("NWC", "WIO", "NWC"), 4: ("NHWC", "HWIO", "NHWC")}
+# XLA has a fast 2-D kernel for over 16 input channels.
+_NARROW = 16
+_FOLD = 8
+
+
+def plain_convolve(x: Array, kernel: Array) -> Array:
+    """XLA's own convolution, padded to keep the size."""
+    strides = (1,) * (x.ndim - 2)
+    return lax.conv_general_dilated(x, kernel, strides, "SAME", dimension_numbers=_LAYOUTS[x.ndim])
+
+
+def convolve_1d(x: Array, kernel: Array) -> Array:
+    """A long kernel becomes a short one on 8 steps at a time, with 8 times the channels."""
+    (batch, steps, inputs), (taps, _, outputs) = x.shape, kernel.shape
+    if taps <= 2 * _FOLD or (taps // 2) % _FOLD or steps % _FOLD:
+        return plain_convolve(x, kernel)
+    group, source, target, tap = np.ogrid[: taps // _FOLD + 1, :_FOLD, :_FOLD, :taps]
+    chosen = (tap == group * _FOLD + source - target).astype(kernel.dtype)
+    folded = jnp.einsum("gstj,jio->gsito", chosen, kernel).reshape(
+        -1, _FOLD * inputs, _FOLD * outputs
+    )
+    y = plain_convolve(x.reshape(batch, steps // _FOLD, _FOLD * inputs), folded)
+    return y.reshape(batch, steps, outputs)
+
+
+def _neighbours(x: Array, taps: int, axis: int) -> Array:
+    """Each position's `taps` nearest along `axis`, side by side as channels."""
+    padded = jnp.pad(x, [(taps // 2, taps // 2) if i == axis else (0, 0) for i in range(x.ndim)])
+    shifted = [lax.slice_in_dim(padded, i, i + x.shape[axis], axis=axis) for i in range(taps)]
+    return jnp.concatenate(shifted, axis=-1)
+
+
+def _seen_by_tap(plane: Array, tap: tuple[int, int], taps: tuple[int, ...]) -> Array:
+    """One channel, `[batch, height, width]`, as one tap of the kernel sees it."""
+    padded = jnp.pad(plane, [(0, 0), *((n // 2, n // 2) for n in taps)])
+    return padded[:, tap[0] : tap[0] + plane.shape[1], tap[1] : tap[1] + plane.shape[2]]
+
+
+def _each_tap(kernel: Array) -> list[tuple[int, int]]:
+    return list(itertools.product(range(kernel.shape[0]), range(kernel.shape[1])))
+
+
+def _rows(x: Array) -> Array:
+    return x.reshape(-1, x.shape[-1])
+
+
+def forward_2d(x: Array, kernel: Array) -> Array:
+    down, across, inputs, outputs = kernel.shape
+    if inputs == 1:
+        terms = (
+            _seen_by_tap(x[..., 0], tap, (down, across))[..., None] * kernel[tap][None, None]
+            for tap in _each_tap(kernel)
+        )
+        return functools.reduce(jnp.add, terms)
+    if outputs == 1:
+        planes = (kernel.reshape(-1, inputs) @ _rows(x).T).reshape(down, across, *x.shape[:-1])
+        terms = (_seen_by_tap(planes[tap], tap, (down, across)) for tap in _each_tap(kernel))
+        return functools.reduce(jnp.add, terms)[..., None]
+    if inputs <= _NARROW:
+        return plain_convolve(_neighbours(x, across, 2), kernel.reshape(down, 1, -1, outputs))
+    return plain_convolve(x, kernel)
+
+
+def _kernel_gradient(x: Array, kernel: Array, g: Array) -> Array:
+    """A tap that looks ahead in x looks behind in g, so shifts of g give the taps in reverse."""
+    down, across, inputs, outputs = kernel.shape
+    if 1 in (inputs, outputs):
+        plane, other = (x, g) if inputs == 1 else (g, x)
+        seen = [_seen_by_tap(plane[..., 0], tap, (down, across)) for tap in _each_tap(kernel)]
+        dw = (jnp.stack(seen).reshape(len(seen), -1) @ _rows(other)).reshape(kernel.shape)
+        return dw if inputs == 1 else dw[::-1, ::-1]
+    columns = _neighbours(g, across, 2)
+    if inputs > outputs:
+        dw = _rows(x).T @ _rows(_neighbours(columns, down, 1))
+        return jnp.moveaxis(dw.reshape(inputs, down, across, outputs), 0, 2)[::-1, ::-1]
+    # Shifting x down and g across gives all nine taps from two 3-fold copies, not one 9-fold.
+    dw = _rows(_neighbours(x, down, 1)).T @ _rows(columns)
+    return dw.reshape(down, inputs, across, outputs).swapaxes(1, 2)[:, ::-1]
+
+
+def backward_2d(x: Array, kernel: Array, g: Array) -> tuple[Array, Array]:
+    return forward_2d(g, kernel[::-1, ::-1].swapaxes(2, 3)), _kernel_gradient(x, kernel, g)
+
+
+def forward_each(x: Array, kernels: Array) -> Array:
+    """One kernel a window, in a loop. Under `vmap` it is over ten times slower."""
+    if x.shape[0] == 1:
+        return forward_2d(x, kernels[0])
+    return lax.map(lambda own: forward_2d(own[0][None], own[1])[0], (x, kernels))
+
+
+def backward_each(x: Array, kernels: Array, g: Array) -> tuple[Array, Array]:
+    def one(own: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        dx, dw = backward_2d(own[0][None], own[1], own[2][None])
+        return dx[0], dw
+
+    return lax.map(one, (x, kernels, g))
