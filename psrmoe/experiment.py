@@ -167,7 +167,7 @@ def _train_and_test(
     weights, progress = trainer.train(experiment.stages())
     evaluator = Evaluator(network, train.batch_size)
     weights = evaluator.calibrate(weights, validation_draws)
-    named = network.layout.unpack(weights)  # type: ignore[arg-type]
+    named = network.layout.unpack(weights)
     if jax.process_index() == 0:
         folder.save_model(named)
     noise, windows = config.noise, experiment.test_windows()

@@ -127,6 +127,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def run() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(main(sys.argv[1:]))
 
 

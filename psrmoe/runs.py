@@ -24,8 +24,14 @@ from psrmoe.models.registry import ModelSpec
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scipy")
-_PAEDNET_KEYS = ("psr.", "model.denoiser", "model.static_conv", "model.perturbation")
-_PAEDNET_KEYS += ("train.denoiser_steps", "train.joint_steps")  # type: ignore[assignment]
+_PAEDNET_KEYS = (
+    "psr.",
+    "model.denoiser",
+    "model.static_conv",
+    "model.perturbation",
+    "train.denoiser_steps",
+    "train.joint_steps",
+)
 
 
 def _idle_keys(config: Mapping[str, Any]) -> tuple[str, ...]:

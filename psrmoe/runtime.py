@@ -75,7 +75,7 @@ def use_all_cores(batch_size: int = 32) -> None:
 
     tune_allocator()
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    if chosen or jax.config.jax_num_cpu_devices >= 0 or _may_have_accelerator():
+    if chosen or jax.config.values["jax_num_cpu_devices"] >= 0 or _may_have_accelerator():
         return
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -89,7 +89,7 @@ def cache_compiled_programs() -> None:
     """Turn on JAX's persistent compilation cache, in the user's own place if they have set one."""
     import jax
 
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)

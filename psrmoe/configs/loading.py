@@ -20,7 +20,7 @@ _KINDS = {int: "a whole number", float: "a number", bool: "True or False"}
 
 def flatten(config: Mapping[str, Any] | ConfigDict, prefix: str = "") -> dict[str, Any]:
     """Every value of a config under its dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         nested = isinstance(value, Mapping | ConfigDict)
         flat |= flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -19,11 +19,11 @@ class _LocalInfo(tfds.core.DatasetInfo):
         """Skip TFDS's look-up in Google's bucket, which does not hold these data sets."""
 
 
-class _Recordings(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class _Recordings(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A builder over a module with `files(part)` and `examples(part, paths, notes)`."""
 
     VERSION = tfds.core.Version("1.0.0")
-    SOURCE: ClassVar[ModuleType]
+    SOURCE: ModuleType
 
     def __init__(self, *, config: str | None = None, data_dir: str | os.PathLike[str]) -> None:
         super().__init__(config=config, data_dir=data_dir, file_format="array_record")

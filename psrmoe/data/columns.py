@@ -87,8 +87,8 @@ def _last_digit(values: np.ndarray) -> float:
 def clock_rate(clock: Column) -> float | None:
     """The sample rate that a time column shows, if it shows one. A jump in it is an error."""
     times = clock.values.astype(np.float64)
-    if not np.isfinite(times).all():
-        return None
+    if len(gaps := np.flatnonzero(~np.isfinite(times))):
+        raise InputError(f"its time or index column has no number at {clock.locate(int(gaps[0]))}")
     span = times[-1] - times[0]
     step = span / (len(times) - 1)
     # Rounding comes from printed digits, or from float32.

@@ -56,8 +56,9 @@ def _download(file: RemoteFile) -> None:
                 )
                 return
             except requests.HTTPError as error:
-                cause = f"{url} answers {error.response.status_code}"
-                if error.response.status_code < 500:
+                status = 0 if error.response is None else error.response.status_code
+                cause = f"{url} answers {status}"
+                if status < 500:
                     break
             except requests.RequestException as error:
                 # urllib3 gives a reason only when it failed to connect.

@@ -54,9 +54,12 @@ def _load(
     select: Callable[[Example], Example | None] = lambda example: example,
 ) -> Dataset:
     paths = download.fetch([file for part in parts for file in source.files(part)])
-    examples, hashes, notes, altered = [], {}, [], list[str]()
+    examples: list[Example] = []
+    hashes: dict[str, str] = {}
+    notes: list[str] = []
+    altered: list[str] = []
     for part in parts:
-        own = {}
+        own: dict[str, str] = {}
         for file in source.files(part):
             own |= _hashes(file, paths[file.name], altered)
         found, part_notes = _read_part(source, part, own)

@@ -31,6 +31,10 @@ class Split:
     notes: tuple[str, ...] = ()  # These belong beside every score.
 
 
+def _no_parts() -> Parts:
+    return [], [], []
+
+
 def _portion(count: int, share: float) -> int:
     return int(count * share + 0.5)
 
@@ -49,7 +53,7 @@ class _Splitter:
         return segment._replace(stop=edge), segment._replace(start=edge)
 
     def in_time(self) -> Parts:
-        train, validation, test = parts = Parts(([], [], []))
+        train, validation, test = parts = _no_parts()
         for i in self.examples:
             head = self.whole(i)
             if (count := head.stop // self.window) >= 3:
@@ -63,7 +67,7 @@ class _Splitter:
         return parts
 
     def shuffled(self, stride: int) -> Parts:
-        rng, parts = np.random.default_rng(self.seed), Parts(([], [], []))
+        rng, parts = np.random.default_rng(self.seed), _no_parts()
         for label in self.labels:
             windows = [
                 Segment(i, start, start + self.window)
@@ -120,7 +124,7 @@ class _Splitter:
         validated = self._pick(rest, wanted)
         covered = {e.label for e in self.examples.values() if key(e) in validated}
         tail_share = self.validation_share / (self.train_share + self.validation_share)
-        train, validation, test = parts = Parts(([], [], []))
+        train, validation, test = parts = _no_parts()
         for i, e in self.examples.items():
             segment = self.whole(i)
             count = segment.stop // self.window

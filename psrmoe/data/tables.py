@@ -11,6 +11,7 @@ from psrmoe.data.columns import Column
 from psrmoe.errors import InputError
 
 _ONE_COMMA_NUMBER = re.compile(r"[-+\u2212]?\d+(,\d+)?([eE][-+]?\d+)?")
+_GAP = re.compile(r"|n/?a|null|#n/a|#[A-Z/0]+[!?]", re.IGNORECASE)
 _SAMPLE_LINES = 200
 
 
@@ -68,6 +69,13 @@ def _numbers(cells: list[str], name: str) -> np.ndarray:
     return np.array([text.to_float(cell) for cell in cells], dtype=np.float64)
 
 
+def _has_only_gaps_and_numbers(cells: list[str], used: frozenset[int]) -> bool:
+    """Tell a first row of data that has a gap from a last row of the header."""
+    return len(cells) > max(used) and all(
+        _GAP.fullmatch(cells[i]) or text.to_float(cells[i]) is not None for i in used
+    )
+
+
 def read_table(path: Path) -> list[Column]:
     """The table's columns. Titles above the header, comments and empty rows are skipped."""
     lines = text.read_text(path).splitlines()
@@ -81,6 +89,8 @@ def read_table(path: Path) -> list[Column]:
         raise InputError("it holds no numeric signal")
     used = patterns.most_common(1)[0][0]
     first = next(i for i, (_, cells) in enumerate(rows) if used <= numeric(cells))
+    while first > 1 and _has_only_gaps_and_numbers(rows[first - 1][1], used):
+        first -= 1
     # A header names the last column too, which a title does not. Units can follow the names.
     header = [cells for _, cells in rows[:first] if len(cells) > max(used) and cells[max(used)]][
         -2:

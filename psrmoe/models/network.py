@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ from psrmoe.shapes import Array, ArrayLike
 
 # Every variable of a predictor, under its path: "model/head/kernel".
 Weights = dict[str, Array]
+Vector = TypeVar("Vector", Array, np.ndarray)
 _RUN_ONCE = {"xla_backend_optimization_level": 0}
 
 
@@ -41,8 +43,8 @@ class Layout:
     def pack(self, weights: Mapping[str, Array]) -> Array:
         return jnp.concatenate([weights[name].ravel() for name in self.shapes])
 
-    def unpack(self, vector: Array) -> Weights:
-        """Works on a NumPy vector too, and then gives NumPy arrays."""
+    def unpack(self, vector: Vector) -> dict[str, Vector]:
+        """From a NumPy vector, the arrays are views of it."""
         weights, start = {}, 0
         for name, shape in self.shapes.items():
             weights[name] = vector[start : start + math.prod(shape)].reshape(shape)
@@ -71,7 +73,7 @@ class Network:
         def create(key: Array) -> Array:
             return self.layout.pack(weights_of(Predictor(self.spec, rngs=nnx.Rngs(key))))
 
-        # XLA's own generator compiles ten times faster than Threefry, and the CPU's draws
+        # XLA's own generator compiles faster than Threefry, and the CPU's draws
         # are the same whichever device trains.
         with jax.default_device(jax.local_devices(backend="cpu")[0]):
             return np.array(

@@ -40,7 +40,7 @@ _largest.defvjp(_largest_forward, _largest_backward)
 def max_pool(
     x: Float[Array, "batch steps channels"], size: int = 2
 ) -> Float[Array, "batch fewer channels"]:
-    """The maximum of each `size` steps. On a CPU this is several times faster than `reduce_window`."""
+    """The maximum of each `size` steps. On a CPU this is faster than `reduce_window`."""
     return _largest(_groups(x, size, axis=1))
 
 

@@ -88,6 +88,6 @@ def check_fits(spec: ModelSpec, windows_a_device: int, memory: int) -> None:
         smaller = f", or at most {memory // each} windows a device" if memory >= 2 * each else ""
         raise InputError(
             f"The {spec.view.view} view cannot fit in memory: {windows_a_device} windows a device "
-            f"need about {each * windows_a_device / 1e9:,.1f} GB, and there are {memory / 1e9:.1f}. "
+            f"need about {each * windows_a_device / 1e9:,.1f} GB, of {memory / 1e9:.1f} GB free. "
             f"Use a smaller map, such as the default psr.view=lag{smaller} (train.batch_size)."
         )

@@ -16,4 +16,4 @@ def load(run: str | os.PathLike[str]) -> Model:
     weights = folder.load_model()
     if {name: value.shape for name, value in weights.items()} != network.layout.shapes:
         raise InputError(f"The model in {folder.path} does not match its config.json.")
-    return Model(network, weights, record["labels"], record["rate_hz"])  # type: ignore[arg-type]
+    return Model(network, weights, record["labels"], record["rate_hz"])

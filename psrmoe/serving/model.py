@@ -14,7 +14,7 @@ class Model:
     """A trained model. It takes `window` samples at `rate_hz`, and scores each of `labels`."""
 
     def __init__(
-        self, network: Network, weights: Weights, labels: list[str], rate_hz: float
+        self, network: Network, weights: dict[str, np.ndarray], labels: list[str], rate_hz: float
     ) -> None:
         self.labels, self.rate_hz, self.window = labels, rate_hz, network.spec.window
         self._devices = jax.local_devices()

@@ -23,7 +23,7 @@ def _row_name(config: Mapping[str, Any]) -> str | None:
 
 
 def published_accuracy(config: Mapping[str, Any]) -> tuple[dict[float, float], str]:
-    """The paper's accuracy in percent by SNR, and its source. Empty if the paper has no such row."""
+    """The paper's accuracy in percent by SNR, and its source. Empty if it has no such row."""
     tables = tomllib.loads(resources.files(__package__).joinpath("published.toml").read_text())
     protocol, data = config["protocol"], config["data"]
     table = tables[protocol].get(data["name"])

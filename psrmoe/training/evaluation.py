@@ -90,7 +90,7 @@ class Evaluator:
         inputs = draw.windows, draw.noise_key, draw.snr_db
         logits = self._outputs(parallel.replicate(weights), *inputs)["logits"]
         calibrated = np.array(weights)
-        temperature: Any = self._network.layout.unpack(calibrated)["temperature"]  # type: ignore[arg-type]
+        temperature = self._network.layout.unpack(calibrated)["temperature"]
         temperature[...] *= fit_temperature(logits.astype(np.float64), draw.label)
         return calibrated
 

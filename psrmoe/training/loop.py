@@ -96,7 +96,7 @@ class Trainer:
         state = initial_state(self._network, stage, self._now.weights)
         if leaves := self._now.optimizer_leaves:
             state = state._replace(
-                optimizers=jax.tree.structure(state.optimizers).unflatten(leaves)
+                optimizers=jax.tree.unflatten(jax.tree.structure(state.optimizers), leaves)
             )
         return parallel.replicate(state)
 

@@ -20,7 +20,7 @@ def cross_entropy(
 def squared_error(
     restored: Float[Array, "batch height width"], clean: Float[Array, "batch height width"]
 ) -> Float[Array, " batch"]:
-    """Each map's sum of squared errors, which is that of its predicted residual (PaEDNet Eq. 25)."""
+    """Each map's sum of squared errors, which is also its residual's (PaEDNet Eq. 25)."""
     return jnp.sum((restored - clean) ** 2, axis=(1, 2))
 
 

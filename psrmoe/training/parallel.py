@@ -59,12 +59,18 @@ class Parallel:
     """
 
     def __init__(self, function: Callable[[Any, Any], Any], donate: bool = False) -> None:
+        self._last: Any = None
         self._mapped = jax.pmap(
             function, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=(0,) if donate else ()
         )
 
     def __call__(self, shared: Any, batch: Any) -> Any:
-        return self._mapped(shared, jax.tree.map(_local_share, batch))
+        # CPU devices share their threads, and deadlock when many calls with collectives queue up.
+        # The host has still prepared this batch while the last call ran.
+        if jax.default_backend() == "cpu":
+            jax.block_until_ready(self._last)
+        self._last = self._mapped(shared, jax.tree.map(_local_share, batch))
+        return self._last
 
     def lower(self, shared: Any, batch: Any) -> jax.stages.Lowered:
         return self._mapped.lower(shared, jax.tree.map(_local_share, batch))

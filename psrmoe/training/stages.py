@@ -78,7 +78,8 @@ def step_function(network: Network, stage: Stage) -> Callable[[TrainState, Draw]
         batch = build_batch(
             draw, network.spec.classes, network.abstract.prepare, stage.augmentation
         )
-        weights, optimizers, logged = network.layout.unpack(state.weights), [], {}
+        weights, optimizers = network.layout.unpack(state.weights), []
+        logged: dict[str, Array] = {}
         for i, (update, optimizer) in enumerate(zip(stage.updates, state.optimizers, strict=True)):
             weights, optimizer, terms = _apply(network, update, weights, optimizer, batch)
             optimizers.append(optimizer)

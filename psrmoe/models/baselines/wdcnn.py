@@ -1,4 +1,4 @@
-"""WDCNN, faithful to Zhang et al., Sensors 17:425: 54,310 parameters at 2,048 samples and 10 classes."""
+"""WDCNN, faithful to the original: Zhang et al., Sensors 17:425."""
 
 import jax
 import jax.numpy as jnp

@@ -1,0 +1,101 @@
+import pytest
+
+from psrmoe import InputError
+from psrmoe.configs.baseline import BASELINES
+from psrmoe.configs.loading import flatten, load_config
+from psrmoe.configs.protocols import DATA
+from psrmoe.configs.validation import validate
+from tests.helpers import ROOT, config
+
+SPECS = [f"{m}:{data}{paper}" for m in DATA for data in DATA[m] for paper in ("", ",paper")]
+
+
+@pytest.mark.parametrize("spec", [*SPECS, *(f"baseline:{name},rgafnet" for name in BASELINES)])
+def test_entry_files_give_the_shipped_valid_configs(spec):
+    name, variant = spec.split(":")
+    settings = {"data.manifest": "m.csv"} if "own" in variant else {}
+    shipped = config(spec, settings)
+    validate(shipped)
+    assert config(f"{ROOT}/configs/{name}.py:{variant}", settings).to_dict() == shipped.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("spec", "trained", "tested"),
+    [
+        ("rgafnet", (-4, -6, -8), -10),
+        ("rgafnet:cwru", (-4, -6, -8), -10),
+        ("rgafnet:pu", (2, 0, -2), -4),
+    ],
+)
+def test_the_cross_noise_levels(spec, trained, tested):
+    noise = load_config(spec).noise
+    assert (noise.train_snr_db, noise.test_snr_db, noise.clean_share) == (trained, (tested,), 0)
+
+
+def test_paper_settings():
+    paednet = load_config("paednet:cwru,paper")
+    assert (paednet.data.stride, paednet.train.learning_rate, paednet.noise.clean_share) == (
+        1024,
+        5e-4,
+        0,
+    )
+    assert (
+        load_config("rgafnet:paper").data.stride,
+        load_config("rgafnet:pu,paper").data.stride,
+    ) == (100, 2048)
+
+
+def test_a_baseline_gets_the_same_budget_and_augmentation():
+    ours, theirs = (
+        flatten(load_config("rgafnet:cwru")),
+        flatten(load_config("baseline:wdcnn,rgafnet")),
+    )
+    assert [key for key in ours if ours[key] != theirs[key]] == ["model.name"]
+
+
+@pytest.mark.parametrize("text", ["(-4,-6)", "-4,-6", "[-4.0, -6]", "(-4, -6,)"])
+def test_tuples_in_any_spelling(text):
+    assert load_config("paednet", {"noise.train_snr_db": text}).noise.train_snr_db == (-4, -6)
+
+
+def test_every_key_is_documented():
+    page = (ROOT / "docs/configs.md").read_text()
+    assert [key for key in flatten(load_config("paednet")) if f"`{key}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("spec", "settings", "message"),
+    [
+        (
+            "paednet",
+            {"train.stpes": 5},
+            "Unknown config key 'train.stpes'. Did you mean train.steps",
+        ),
+        ("paednet", {"steps": 5}, "Did you mean train.steps"),
+        ("paednet", {"train.steps": "many"}, "train.steps must be a whole number"),
+        ("paednet", {"train.steps": 0}, "train.steps must be positive"),
+        ("paednet", {"train.learning_rate": "nan"}, "must be positive"),
+        ("paednet", {"noise.clean_share": 2}, "from 0 to 1"),
+        ("paednet", {"psr.view": "big"}, "Choose from: lag, resized, full"),
+        ("paednet", {"data.loads": "0,4"}, "Unknown data.loads 4"),
+        ("paednet", {"data.manifest": "m.csv"}, "needs the :own variant"),
+        ("paednet", {"data.test_conditions": 3}, "needs --config.data.split=condition"),
+        ("paednet:own", {}, "needs a manifest"),
+        ("paednet:cwur", {}, "Unknown variant"),
+        ("paednet:cwru,pu", {}, "one data set"),
+        ("baseline", {}, "Name a model"),
+        ("nowhere/paednet.py", {}, "The shipped one is --config=paednet"),
+    ],
+)
+def test_bad_configs_name_the_cause(spec, settings, message):
+    with pytest.raises(InputError, match=message):
+        validate(config(spec, settings))
+
+
+def test_a_typo_in_a_config_file(tmp_path):
+    text = (ROOT / "configs/paednet.py").read_text()
+    (tmp_path / "mine.py").write_text(
+        text.replace("    return", "    config.train.stpes = 1\n    return")
+    )
+    with pytest.raises(InputError, match="stpes"):
+        load_config(str(tmp_path / "mine.py"))

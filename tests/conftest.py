@@ -1,0 +1,53 @@
+import os
+import socket
+from pathlib import Path
+
+import hypothesis
+import jax
+import pytest
+
+jax.config.update("jax_num_cpu_devices", 4)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+# GPUs and TPUs round matmuls by default, which the comparisons with references would see.
+jax.config.update("jax_default_matmul_precision", "highest")
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=25
+)
+hypothesis.settings.load_profile("seeded")
+
+REAL_DATA = os.environ.get("PSRMOE_DATA") and Path(os.environ["PSRMOE_DATA"]).absolute()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test touches the user's cache, or their data unless it asks, or a host but this one."""
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *args, **kwargs):
+        if host != "127.0.0.1":
+            pytest.fail(f"A test tried to reach {host}.")
+        return resolve(host, *args, **kwargs)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PSRMOE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("no_proxy", "127.0.0.1")
+        patch.delenv("PSRMOE_DATA", raising=False)
+        patch.setattr(socket, "getaddrinfo", loopback_only)
+        from psrmoe import runtime
+
+        runtime.cache_compiled_programs()
+        yield
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    """Given the folders that a test needs, returns `PSRMOE_DATA`, or skips the test."""
+
+    def need(*folders):
+        if not REAL_DATA or not all((REAL_DATA / folder).is_dir() for folder in folders):
+            pytest.skip(f"needs PSRMOE_DATA with {', '.join(folders)}")
+        monkeypatch.setenv("PSRMOE_DATA", str(REAL_DATA))
+        return REAL_DATA
+
+    return need

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+
+from psrmoe import InputError
+from psrmoe.data import manifest
+
+CLEAN = "path,label,rate\nin/a.npy,good,12000\nin/b.npy,défaut,12000\nin/c.npy,défaut,24000\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    (tmp_path / "in").mkdir()
+    signals = np.random.default_rng(0).standard_normal((3, 4000))
+    for name, signal in zip("abc", signals, strict=True):
+        np.save(tmp_path / "in" / f"{name}.npy", signal)
+    np.savetxt(tmp_path / "a_in_other_units.csv", 9.81 * signals[0], "%.4f")
+    np.save(tmp_path / "flat.npy", np.ones(4000))
+
+    def load(text, encoding="utf-8"):
+        (tmp_path / "manifest.csv").write_bytes(text.encode(encoding))
+        return manifest.load(tmp_path / "manifest.csv")
+
+    return load
+
+
+def test_mixed_rates_go_to_the_lowest(load):
+    data = load(CLEAN)
+    assert (data.labels, data.rate_hz) == (("défaut", "good"), 12_000)
+    assert sorted(len(e.samples) for e in data.examples) == [2000, 4000, 4000]
+    assert set(data.hashes) == {"in/a.npy", "in/b.npy", "in/c.npy"}
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN, "utf-8-sig"),
+        (CLEAN.replace(",", "\t"), "utf-16"),
+        (CLEAN.replace(",", ";").replace("000", "000,0").replace("\n", "\r\n"), "cp1252"),
+        (CLEAN.replace("path,label,rate", " Path , LABEL , Rate (Hz)"), "utf-8"),
+        ("Pump survey, May\n\n" + CLEAN.replace("\n", "\n,,\n"), "utf-8"),
+        (CLEAN.replace("/", "\\").replace("12000", "12 kHz").replace("24000", "24 000"), "utf-8"),
+        (CLEAN.replace("c.npy,défaut", "c.npy,Défaut "), "utf-8"),
+        ("\n".join(CLEAN.splitlines()[i] for i in (0, 3, 1, 2)), "utf-8"),
+    ],
+)
+def test_a_manifest_as_people_save_it(load, text, encoding):
+    assert load(text, encoding).digest() == load(CLEAN).digest()
+
+
+def test_labels_are_any_text(load):
+    data = load('path,label,rate\nin/a.npy,NA,1\nin/b.npy,007,1\nin/c.npy,"=1+1, <b>",1\n')
+    assert data.labels == ("007", "=1+1, <b>", "NA")
+
+
+def test_rows_with_no_label_are_counted_and_left_out(load):
+    data = load(CLEAN + "gone.npy,,12000\nin/a.npy, ,12000\n")
+    assert data.digest() == load(CLEAN).digest()
+    assert "Left out 2 with no label: row 5, 6." in data.notes
+
+
+@pytest.mark.parametrize("path", ["in/a.npy", "./in/../in/a.npy", "a_in_other_units.csv"])
+def test_a_recording_listed_twice_is_used_once(load, path):
+    assert load(CLEAN + f"{path},good,12000\n").digest() == load(CLEAN).digest()
+
+
+def test_edited_data_changes_the_digest(load, tmp_path):
+    before = load(CLEAN).digest()
+    np.save(tmp_path / "in/a.npy", np.load(tmp_path / "in/a.npy") + (np.arange(4000) == 3000))
+    assert load(CLEAN).digest() != before
+
+
+def test_one_error_names_every_bad_row(load):
+    rows = [
+        "gone.npy,good,1",
+        "in/a.npy,défaut,12000",
+        "flat.npy,good,1",
+        "in/a.npy,good,fast",
+        ",good,1",
+    ]
+    with pytest.raises(InputError) as error:
+        load(CLEAN + "\n".join(rows))
+    for part in [
+        "row 5: Cannot read",
+        "no such file",
+        "(row 6) is the same recording as in/a.npy (row 2), under two labels",
+        "row 7: flat.npy is constant",
+        "row 8: The rate 'fast' is not a positive number",
+        "row 9: It has no path",
+    ]:
+        assert part in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("défaut", "good"), r"only one class, 'good' \(row 2, 3, 4\)"),
+        (CLEAN.replace("label", "class"), "columns `path` and `label`"),
+        (CLEAN.replace("12000", '"12,000"'), "ambiguous"),
+        (CLEAN.replace("good", "good, mostly"), "row 2 has more cells than the header"),
+        ("path,label\n", "No row has a label"),
+    ],
+)
+def test_unusable_manifests(load, text, message):
+    with pytest.raises(InputError, match=message):
+        load(text)

@@ -1,0 +1,108 @@
+import sys
+
+import numpy as np
+import pytest
+from scipy import signal
+
+from psrmoe import InputError
+from psrmoe.data import public, simulated
+from psrmoe.data.splits import split_dataset
+from tests.data import layouts
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    monkeypatch.setenv("PSRMOE_DATA", str(tmp_path))
+    return tmp_path
+
+
+def samples_of(data, name):
+    return next(e.samples for e in data.examples if e.name == name)
+
+
+def test_cwru_takes_each_files_own_drive_end_and_resamples_the_normal_ones(root):
+    for load in 0, 2:
+        layouts.write_cwru(root / "cwru", load)
+    data = public.load_cwru((2, 0))
+    assert (len(data.labels), len(data.examples), data.rate_hz) == (10, 20, 12_000)
+    assert {len(e.samples) for e in data.examples} == {600}
+    np.testing.assert_allclose(
+        samples_of(data, "107.mat"), layouts.signal("X107_DE_time"), atol=1e-6
+    )
+    assert "Not the published files" in data.notes[0]
+    assert "tensorflow" not in sys.modules
+    test = split_dataset(data, "condition", 50, test_conditions=["0"]).test
+    assert {data.examples[s.example].rpm for s in test} == {1797}
+
+
+def test_an_edited_file_is_never_served_from_the_cache(root):
+    layouts.write_cwru(root / "cwru")
+    assert public.load_cwru((0,)).digest() == public.load_cwru((0,)).digest()
+    path = root / "cwru" / "130.mat"
+    path.write_bytes(path.read_bytes()[:-999])
+    with pytest.raises(InputError, match=r"130.mat: it is truncated"):
+        public.load_cwru((0,))
+
+
+def test_jnu_has_ten_classes_and_no_header(root):
+    layouts.write_jnu(root / "jnu")
+    data = public.load_jnu()
+    assert (len(data.labels), data.rate_hz) == (10, 50_000)
+    assert [e.rpm for e in data.examples if e.label == "normal"] == [1000, 600, 800]
+    np.testing.assert_allclose(
+        samples_of(data, "ib800_2.csv"), layouts.signal("ib800_2.csv"), atol=1e-6
+    )
+
+
+def test_pu_14_classes_with_an_unreadable_recording_and_an_unpacked_archive(root):
+    layouts.write_pu(root / "pu", 14)
+    members = layouts.pu_members("KA04") | {
+        "KA04/N09_M07_F10_KA04_2.mat": b"MATLAB 5.0" + bytes(300)
+    }
+    (root / "pu/KA04.rar").write_bytes(layouts.rar(members))
+    (root / "pu/KB23.rar").unlink()
+    (root / "pu/KB23").mkdir()
+    for name, content in layouts.pu_members("KB23").items():
+        (root / "pu" / name).write_bytes(content)
+    data = public.load_pu(14)
+    assert (len(data.labels), len(data.examples), data.rate_hz) == (14, 20 * 4 - 1, 64_000)
+    assert any("Left out N09_M07_F10_KA04_2.mat" in note for note in data.notes)
+    assert {e.bearing for e in data.examples if e.label == "KI04+KI14"} == {"KI04", "KI14"}
+    names = [e.name for e in data.examples if e.label == "KB23"]
+    assert names == [f"N09_M07_F10_KB23_{n}.mat" for n in (1, 2, 10, 20)]
+    np.testing.assert_allclose(samples_of(data, names[2]), layouts.signal(names[2][:-4]), atol=1e-6)
+
+    (root / "pu/KA04.rar").write_bytes(layouts.rar(dict.fromkeys(members, b"broken")))
+    with pytest.raises(InputError, match="No recording can be read for KA04"):
+        public.load_pu(14)
+    (root / "pu/KA04.rar").write_bytes(layouts.rar(members)[:20_000])
+    with pytest.raises(InputError, match=r"KA04.rar: it is truncated"):
+        public.load_pu(14)
+
+
+def test_pu_3_classes_needs_only_its_archives_and_tests_on_recording_20(root):
+    layouts.write_pu(root / "pu", 3)
+    data = public.load_pu(3)
+    tested = [data.examples[s.example] for s in split_dataset(data, "recording", 50).test]
+    assert len(tested) == 15 * 4
+    assert all(e.name.endswith("_20.mat") for e in tested)
+    assert len(split_dataset(data, "bearing", 50).test) == 3 * 16
+
+
+def test_real_cwru_has_the_same_shaft_line_in_normal_and_faulty_files(real_data):
+    real_data("cwru")
+    data = public.load_cwru((0,))
+    assert not data.notes
+    for name in "97.mat", "118.mat":
+        frequency, power = signal.welch(samples_of(data, name), data.rate_hz, nperseg=24_000)
+        near = (frequency > 150) & (frequency < 175)
+        assert frequency[near][power[near].argmax()] == pytest.approx(161.7, abs=0.5)
+
+
+@pytest.mark.parametrize("label", ["inner race", "outer race", "ball"])
+def test_simulated_faults_strike_at_their_frequency(label):
+    example = next(e for e in simulated.load().examples if e.label == label)
+    envelope = np.abs(signal.hilbert(example.samples))
+    frequency, power = signal.periodogram(envelope, simulated.RATE_HZ)
+    line = frequency[frequency > 70][power[frequency > 70].argmax()]
+    assert line == pytest.approx(simulated.FAULTS[label].order * example.rpm / 60, rel=0.01)

@@ -1,0 +1,76 @@
+import os
+import subprocess
+import sys
+
+import jax
+import pytest
+
+from psrmoe import main, runtime
+from tests.helpers import ROOT, finish, metrics_of, start
+
+
+def python(code, **environment):
+    environment = {
+        k: v for k, v in os.environ.items() if not k.startswith(("JAX", "XLA"))
+    } | environment
+    return subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True
+    ).stdout
+
+
+def test_help_imports_nothing_heavy():
+    output = python(
+        "import atexit, sys, psrmoe.main\n"
+        "atexit.register(lambda: print({'jax', 'numpy', 'ml_collections'} & set(sys.modules)))\n"
+        "psrmoe.main.main(['--help'])"
+    )
+    assert "usage: psrmoe" in output
+    assert output.endswith("set()\n")
+
+
+def test_cpu_devices_divide_the_batch_and_yield_to_the_user():
+    code = (
+        "import os, jax, psrmoe; os.sched_getaffinity = lambda pid: range(6)\n"
+        "psrmoe.use_all_cores(32); print(jax.device_count())"
+    )
+    assert python(code, JAX_PLATFORMS="cpu") == "4\n"
+    assert python(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="3") == "3\n"
+
+
+def test_the_demo_scores_90_percent_outside_the_checkout(tmp_path):
+    output = finish(start("--config=paednet:demo", devices=2, cwd=tmp_path))
+    assert output.startswith("Devices: 2 x cpu")
+    assert "PaEDNet on simulated data" in output
+    (workdir,) = (tmp_path / "runs").glob("paednet-simulated-*")
+    row = metrics_of(workdir)["test"][0]
+    assert (row["snr_db"], row["accuracy"] > 0.9) == (0, True)
+    assert (workdir / "confusion.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--config.trian.steps=1"], "Unknown config key 'trian.steps'"),
+        (["--config.data.window", "100"], "too short for the embedding"),
+        (["--config.psr.view=full", "--config.train.batch_size=40000"], "cannot fit in memory"),
+        (["--config.data.split=bearing", "--config.data.window=40000"], "split is not possible"),
+        ([f"--workdir={ROOT}/README.md"], "Cannot write to the workdir"),
+        (["--processes=2"], "go together"),
+        pytest.param(
+            ["--config.train.batch_size=30"],
+            "which 4 devices do not divide",
+            marks=pytest.mark.skipif(jax.device_count() != 4, reason="needs the 4 CPU devices"),
+        ),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(
+    arguments, message, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(runtime, "tune_allocator", lambda: None)
+    monkeypatch.setattr(main, "_show_messages", lambda level: None)
+    assert main.main(["--config=paednet:demo", *arguments]) == 1
+    error = capsys.readouterr().err
+    assert error.startswith("error: ")
+    assert message in error
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from scipy import special
+
+from psrmoe.experiment import Experiment
+from psrmoe.training.evaluation import Evaluator, fit_temperature
+from tests.helpers import config
+
+
+def test_test_noise_depends_on_neither_batch_size_nor_other_levels():
+    experiment = Experiment.prepare(config("baseline:spectrum,demo"))
+    network, windows = experiment.network, experiment.test_windows()
+    weights = network.initial_weights(0)
+
+    def confusion(batch_size, levels, seed=0):
+        rows = Evaluator(network, batch_size).test(
+            weights, experiment.data, windows, levels, 3, seed
+        )
+        assert np.sum(rows[-2]["confusion"]) == 3 * len(windows) == 3 * rows[-2]["windows"]
+        return rows[-2]["confusion"]
+
+    assert confusion(4, [-6]) == confusion(52, [0, -6]) != confusion(4, [-6], seed=1)
+
+
+def test_calibration_finds_a_known_temperature():
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.standard_normal((5000, 4))
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    assert fit_temperature(3 * logits, labels) == pytest.approx(3, rel=0.05)
+
+
+def test_a_perfect_validation_does_not_make_the_model_certain():
+    labels = np.arange(100) % 4
+    logits = 5 * np.eye(4)[labels]
+    confidence = special.softmax(logits[0] / fit_temperature(logits, labels)).max()
+    assert confidence == pytest.approx(101 / 102, abs=1e-4)

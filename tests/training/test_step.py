@@ -1,0 +1,116 @@
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from flax import nnx
+
+from psrmoe.experiment import Experiment
+from psrmoe.training import losses, parallel, recipes, stages
+from psrmoe.training.batches import build_batch
+from tests.helpers import TINY, config
+
+RGAFNET = {
+    "data.window": 256,
+    "train.batch_size": 16,
+    "train.mixup": 2,
+    "train.route_balance_weight": 20,
+}
+CASES = {
+    "denoiser": ("paednet:demo", TINY, 0),
+    "classifier": ("paednet:demo", TINY, 1),
+    "rgafnet": ("rgafnet:demo", RGAFNET | {"train.stable_share": 0.9}, 0),
+}
+
+
+def prepare(spec, settings, number):
+    """A stage under plain gradient descent. Adam would hide a gradient of the wrong size."""
+    experiment = Experiment.prepare(config(spec, settings))
+    stage = experiment.stages()[number]
+    stage = dataclasses.replace(
+        stage, updates=(dataclasses.replace(stage.updates[0], optimizer=optax.sgd(1.0)),)
+    )
+    draw = experiment.training_sampler().draw(experiment.config.train.batch_size, 0)
+    return experiment.network, stage, draw
+
+
+def on_devices(function, count):
+    mapped = jax.pmap(
+        function,
+        parallel.AXIS,
+        in_axes=(None, 0),
+        out_axes=None,
+        devices=jax.devices("cpu")[:count],
+    )
+    return lambda shared, batch: jax.device_get(
+        mapped(shared, jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch))
+    )
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_step_on_four_devices_matches_the_step_on_one(case):
+    network, stage, draw = prepare(*CASES[case])
+    state = jax.device_get(stages.initial_state(network, stage, network.initial_weights(0)))
+    step = stages.step_function(network, stage)
+    (one, one_terms), (four, four_terms) = (on_devices(step, n)(state, draw) for n in (1, 4))
+    for name, term in one_terms.items():
+        np.testing.assert_allclose(four_terms[name], term, rtol=1e-4, err_msg=name)
+    learning = network.layout_of(stage.updates[0].filter, nnx.Any(nnx.Param, nnx.BatchStat)).shapes
+    changes = (network.layout.unpack(after.weights - state.weights) for after in (one, four))
+    for (name, expected), change in zip(next(changes).items(), next(changes).values(), strict=True):
+        np.testing.assert_allclose(
+            change, expected, atol=1e-5 + 2e-3 * np.abs(expected).max(), err_msg=name
+        )
+        # The part that learns does so everywhere, and the rest is frozen, statistics and all.
+        assert expected.any() == (name in learning), name
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize("case", CASES)
+def test_each_step_lowers_for_accelerators_without_the_cpus_loops(case, platform):
+    network, stage, draw = prepare(*CASES[case])
+    state = stages.initial_state(network, stage, np.zeros(network.layout.size, np.float32))
+    step = jax.vmap(stages.step_function(network, stage), (None, 0), axis_name=parallel.AXIS)
+    exported = jax.export.export(jax.jit(step), platforms=[platform])(
+        state, jax.tree.map(lambda x: x[None], draw)
+    )
+    assert "stablehlo.convolution" in exported.mlir_module()
+    assert "stablehlo.while" not in exported.mlir_module()
+
+
+def test_mixup_mixes_windows_and_labels_alike_across_devices():
+    _, stage, draw = prepare(*CASES["rgafnet"])
+    draw = draw._replace(snr_db=np.full(16, np.inf, np.float32))
+
+    def mixed(_, draw):
+        return jax.tree.map(parallel.gather, build_batch(draw, 4, lambda x: x, stage.augmentation))
+
+    batch = on_devices(mixed, 4)(None, draw)
+    moved = np.array(
+        [s * np.roll(w, k) for w, k, s in zip(draw.windows, draw.shift, draw.sign, strict=True)]
+    )
+    share = draw.own_share[:, None]
+    for ours, own in (batch.noisy, moved), (batch.target, np.eye(4)[draw.label]):
+        np.testing.assert_allclose(ours, share * own + (1 - share) * own[draw.partner], atol=1e-6)
+
+
+def test_losses_by_hand():
+    logits, target = jnp.log(jnp.array([[0.25, 0.75]])), jnp.array([[1.0, 0]])
+    assert losses.cross_entropy(logits, target, jnp.array([3.0, 1]))[0] == pytest.approx(
+        3 * np.log(4)
+    )
+    assert losses.entropy(jnp.array([[0.5, 0.5], [1, 0]])) == pytest.approx(np.log(2) / 2)
+    assert losses.squared_error(jnp.full((1, 2, 3), 2.0), jnp.zeros((1, 2, 3)))[0] == 24
+    assert recipes.inverse_frequency(np.array([90, 10])) == pytest.approx((5 / 9, 5))
+    weights = np.array([[1, 0], [1, 0], [0, 1], [1, 0]], np.float32)
+    assert on_devices(lambda _, w: losses.route_balance(w, 0.5), 4)(None, weights) == 0.25**2
+
+
+def test_draws_depend_on_seed_and_step_alone_and_keep_the_clean_share():
+    sampler = Experiment.prepare(config("paednet:demo", TINY)).training_sampler()
+    first, again, other = (sampler.draw(2000, 0, step) for step in (1, 1, 2))
+    jax.tree.map(np.testing.assert_array_equal, first, again)
+    assert (first.noise_key != other.noise_key).all()
+    assert np.isinf(first.snr_db).mean() == pytest.approx(0.1, abs=0.02)
