@@ -59,9 +59,9 @@ def _customary() -> Iterator[float]:
 
     from benchmarks.peers import numpy_maps, torch_paednet
     from benchmarks.peers.forms import DEVICE
-    from psrmoe import runtime
+    from psrmoe import allocator
 
-    runtime.tune_allocator()
+    allocator.tune()
     experiment, rng = _experiment(), np.random.default_rng(0)
     sampler, train = experiment.training_sampler(), experiment.config.train
     model = torch_paednet.PaEDNet(len(experiment.data.labels), grouped=True).to(DEVICE)

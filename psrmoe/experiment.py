@@ -27,7 +27,7 @@ from psrmoe.training.loop import LoopSettings, Trainer
 
 log = logging.getLogger(__name__)
 
-_VALIDATION_WINDOWS = 512
+_VALIDATION_WINDOWS = 1024
 _VALIDATION = 2  # Sets this random stream apart from the training's.
 
 

@@ -77,7 +77,7 @@ def _show_messages(level: int) -> None:
 
 
 def _train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
-    from psrmoe import runtime
+    from psrmoe import allocator, runtime
     from psrmoe.configs import loading, validation
 
     config = loading.load_config(options.config, overrides)
@@ -90,7 +90,7 @@ def _train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
 
     peers = options.coordinator, options.processes, options.process_id
     if options.distributed or any(value is not None for value in peers):
-        runtime.tune_allocator()
+        allocator.tune()
         distributed.join(*peers)
     else:
         runtime.use_all_cores(config.train.batch_size)

@@ -1,19 +1,14 @@
 """The process around a run: its cache folder, its memory, and JAX's global settings."""
 
 import contextlib
-import ctypes
 import importlib.util
 import io
-import mmap
 import os
-import platform
 from pathlib import Path
 
+from psrmoe import allocator
 from psrmoe.errors import InputError
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-_MADV_HUGEPAGE = 14
-_HEAP_BYTES = 1536 << 20
 _MOST_CPU_DEVICES = 16
 
 
@@ -37,27 +32,6 @@ def quiet_stdout() -> contextlib.AbstractContextManager:
     return contextlib.redirect_stdout(io.StringIO())
 
 
-def tune_allocator() -> None:
-    """Have glibc reuse large blocks, from one heap of huge pages.
-
-    XLA's CPU back end allocates its scratch memory anew at every call. By default glibc hands a
-    large block back to the kernel, so that every step faults in its pages again. And compiling
-    leaves the heap in fragments, over which a step misses the TLB unless the pages are huge.
-    """
-    if platform.libc_ver()[0] != "glibc":
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-    libc.mallopt(_M_ARENA_MAX, 1)
-    libc.malloc.restype = ctypes.c_void_p
-    # Only addresses are reserved. Memory is taken as it is used.
-    if block := libc.malloc(ctypes.c_size_t(_HEAP_BYTES)):
-        start = ctypes.c_void_p(block - block % mmap.PAGESIZE)
-        libc.madvise(start, ctypes.c_size_t(_HEAP_BYTES), _MADV_HUGEPAGE)
-        libc.free(ctypes.c_void_p(block))
-
-
 def _may_have_accelerator() -> bool:
     if platforms := os.environ.get("JAX_PLATFORMS"):
         return platforms != "cpu"
@@ -73,7 +47,7 @@ def use_all_cores(batch_size: int = 32) -> None:
     """
     import jax
 
-    tune_allocator()
+    allocator.tune()
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if chosen or jax.config.values["jax_num_cpu_devices"] >= 0 or _may_have_accelerator():
         return

@@ -5,7 +5,7 @@ import sys
 import jax
 import pytest
 
-from psrmoe import main, runtime
+from psrmoe import allocator, main
 from tests.helpers import ROOT, finish, metrics_of, start
 
 
@@ -67,7 +67,7 @@ def test_bad_input_gets_one_message_and_writes_nothing(
     arguments, message, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(runtime, "tune_allocator", lambda: None)
+    monkeypatch.setattr(allocator, "tune", lambda: None)
     monkeypatch.setattr(main, "_show_messages", lambda level: None)
     assert main.main(["--config=paednet:demo", *arguments]) == 1
     error = capsys.readouterr().err

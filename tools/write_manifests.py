@@ -23,7 +23,6 @@ from psrmoe.errors import InputError
 
 Rows = Iterator[dict[str, Any]]
 _UESTC = {"N": "normal", "B": "ball", "I": "inner", "O": "outer"}
-_PU_CONDITION = "N09_M07_F10"
 
 
 def _saved(out: Path, name: str, windows: np.ndarray) -> Path:
@@ -42,14 +41,16 @@ def uestc_rows(data: Path, out: Path) -> Rows:
 
 
 def pu_excerpt_rows(data: Path, out: Path) -> Rows:
-    """A row of the excerpt is a window and then its class. A class's rows follow in time."""
+    """A row of the excerpt is a window and then its class. A class's rows follow in time.
+
+    The speed is left out. Two turns at 900 rpm would make a window of 16,384 samples, and leave
+    five test windows a class.
+    """
     if (path := data / "pu-excerpt" / "PU_0900_1000_07.mat").exists():
         rows = read_mat(path)[path.stem]
         for label in np.unique(rows[:, -1]):
             signal = _saved(out, f"pu-{label:g}", rows[rows[:, -1] == label, :-1])
-            yield dict(
-                path=signal, label=f"class {label:g}", rate=pu.RATE_HZ, rpm=pu.RPM[_PU_CONDITION]
-            )
+            yield dict(path=signal, label=f"class {label:g}", rate=pu.RATE_HZ)
 
 
 def cwru_rows(data: Path, out: Path) -> Rows:

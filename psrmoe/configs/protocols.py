@@ -47,7 +47,7 @@ def _defaults(model: str, protocol: str, data: str) -> ConfigDict:
                 test_views=1,
             ),
             train=dict(
-                steps=2500,
+                steps=3500,
                 denoiser_steps=400,
                 joint_steps=0,
                 batch_size=32,
@@ -83,6 +83,7 @@ def _rgafnet(config: ConfigDict, data: str, paper: bool) -> None:
     config.noise.update(train_snr_db=(-4.0, -6.0, -8.0), test_snr_db=(-10.0,), clean_share=0.0)
     config.model.test_views = 4
     config.train.update(
+        steps=2500,
         batch_size=64,
         learning_rate=1e-3,
         warmup_share=0.05,

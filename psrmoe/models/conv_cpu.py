@@ -17,7 +17,8 @@ from psrmoe.shapes import Array
 _LAYOUTS = {3: ("NWC", "WIO", "NWC"), 4: ("NHWC", "HWIO", "NHWC")}
 # XLA has a fast 2-D kernel for over 16 input channels.
 _NARROW = 16
-_FOLD = 8
+_LONG_KERNEL = 33
+_BLOCK = 128
 
 
 def plain_convolve(x: Array, kernel: Array) -> Array:
@@ -26,18 +27,39 @@ def plain_convolve(x: Array, kernel: Array) -> Array:
     return lax.conv_general_dilated(x, kernel, strides, "SAME", dimension_numbers=_LAYOUTS[x.ndim])
 
 
-def convolve_1d(x: Array, kernel: Array) -> Array:
-    """A long kernel becomes a short one on 8 steps at a time, with 8 times the channels."""
+def _convolve_by_dft(x: Array, kernel: Array) -> Array:
+    """A product of spectra. The DFTs are matmuls, as is the mix of channels at each frequency."""
     (batch, steps, inputs), (taps, _, outputs) = x.shape, kernel.shape
-    if taps <= 2 * _FOLD or (taps // 2) % _FOLD or steps % _FOLD:
+    size = (steps + taps // 2) | 1  # Nothing wraps round, and there is no Nyquist bin.
+    bins = size // 2 + 1
+
+    def basis(times: np.ndarray) -> np.ndarray:
+        angles = 2 * np.pi * np.outer(np.arange(bins), times) / size
+        return np.stack([np.cos(angles), -np.sin(angles)], axis=1).reshape(2 * bins, -1)
+
+    forward = basis(np.arange(steps))
+    # Each bin but the first also stands for its mirror image.
+    inverse = forward.T * np.where(np.arange(2 * bins) < 2, 1, 2) / size
+    response = basis(taps // 2 - np.arange(taps)).astype(x.dtype) @ kernel.reshape(taps, -1)
+    real, imaginary = jnp.unstack(response.reshape(bins, 2, inputs, outputs).swapaxes(2, 3), axis=1)
+    mix = jnp.block([[real, -imaginary], [imaginary, real]])
+    spectra = forward.astype(x.dtype) @ x.reshape(batch, -1).T.reshape(steps, -1)
+    spectra = mix @ spectra.reshape(bins, 2 * inputs, batch)
+    y = inverse.astype(x.dtype) @ spectra.reshape(2 * bins, -1)
+    return y.reshape(-1, batch).T.reshape(batch, steps, outputs)
+
+
+def convolve_1d(x: Array, kernel: Array) -> Array:
+    """A long kernel goes through a DFT, in blocks that overlap if the signal is long too."""
+    (batch, steps, inputs), margin = x.shape, len(kernel) // 2
+    if len(kernel) < _LONG_KERNEL:
         return plain_convolve(x, kernel)
-    group, source, target, tap = np.ogrid[: taps // _FOLD + 1, :_FOLD, :_FOLD, :taps]
-    chosen = (tap == group * _FOLD + source - target).astype(kernel.dtype)
-    folded = jnp.einsum("gstj,jio->gsito", chosen, kernel).reshape(
-        -1, _FOLD * inputs, _FOLD * outputs
-    )
-    y = plain_convolve(x.reshape(batch, steps // _FOLD, _FOLD * inputs), folded)
-    return y.reshape(batch, steps, outputs)
+    if steps <= 2 * _BLOCK:
+        return _convolve_by_dft(x, kernel)
+    padded = jnp.pad(x, ((0, 0), (margin, margin + -steps % _BLOCK), (0, 0)))
+    blocks = [padded[:, at : at + _BLOCK + 2 * margin] for at in range(0, steps, _BLOCK)]
+    y = _convolve_by_dft(jnp.stack(blocks, axis=1).reshape(-1, _BLOCK + 2 * margin, inputs), kernel)
+    return y[:, margin:-margin].reshape(batch, -1, y.shape[-1])[:, :steps]
 
 
 def _neighbours(x: Array, taps: int, axis: int) -> Array:

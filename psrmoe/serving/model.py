@@ -1,10 +1,11 @@
 """A finished run as a function from raw windows to probabilities."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from psrmoe.errors import InputError
-from psrmoe.models.network import Network, Weights
+from psrmoe.models.network import Network
 from psrmoe.shapes import Array, ArrayLike
 
 _CHUNK = 32
@@ -18,17 +19,14 @@ class Model:
     ) -> None:
         self.labels, self.rate_hz, self.window = labels, rate_hz, network.spec.window
         self._devices = jax.local_devices()
-        mesh = jax.sharding.Mesh(np.array(self._devices), ("devices",))
-        self._on_all = jax.device_put(
-            weights, jax.NamedSharding(mesh, jax.sharding.PartitionSpec())
-        )
-        self._on_first = jax.device_put(weights, self._devices[0])
 
-        def predict(weights: Weights, windows: Array) -> Array:
-            return network.bind(weights)(windows)
+        # As constants, the weights let XLA fold BatchNorm's statistics and contract the MPO
+        # cores once, when it compiles.
+        def predict(windows: Array) -> Array:
+            return network.bind(jax.tree.map(jnp.asarray, weights))(windows)
 
         self._one = jax.jit(predict)
-        self._many = jax.pmap(predict, "devices", in_axes=(None, 0), devices=self._devices)
+        self._many = jax.pmap(predict, "devices", devices=self._devices)
 
     def probabilities(self, windows: ArrayLike) -> np.ndarray:
         """Calibrated `[batch, classes]` probabilities for raw `[batch, window]` samples."""
@@ -39,8 +37,8 @@ class Model:
             raise InputError("The windows hold samples that are not finite.")
         # Two programs serve every batch size.
         if len(x) == 1:
-            return np.array(self._one(self._on_first, x))
+            return np.array(self._one(x))
         shape = (len(self._devices), _CHUNK, self.window)
         padded = np.pad(x, ((0, -len(x) % (shape[0] * _CHUNK)), (0, 0)))
-        chunks = [self._many(self._on_all, chunk) for chunk in padded.reshape(-1, *shape)]
+        chunks = [self._many(chunk) for chunk in padded.reshape(-1, *shape)]
         return np.array(jax.device_get(chunks), np.float32).reshape(-1, len(self.labels))[: len(x)]

@@ -1,6 +1,7 @@
 """Run a function of a global batch on every device of every process, under pmap."""
 
 import collections
+import contextlib
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from psrmoe import allocator
 from psrmoe.errors import InputError
 
 AXIS = "devices"
@@ -69,7 +71,8 @@ class Parallel:
         # The host has still prepared this batch while the last call ran.
         if jax.default_backend() == "cpu":
             jax.block_until_ready(self._last)
-        self._last = self._mapped(shared, jax.tree.map(_local_share, batch))
+        with allocator.compiling() if self._last is None else contextlib.nullcontext():
+            self._last = self._mapped(shared, jax.tree.map(_local_share, batch))
         return self._last
 
     def lower(self, shared: Any, batch: Any) -> jax.stages.Lowered:

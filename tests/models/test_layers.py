@@ -37,7 +37,7 @@ def assert_same_value_and_gradients(fast, plain, *inputs):
         ((2, 6, 9, 2), (3, 5, 2, 3)),
         ((2, 32, 3), (33, 3, 2)),
         ((2, 16, 2), (65, 2, 2)),
-        ((2, 30, 3), (33, 3, 2)),
+        ((2, 301, 3), (33, 3, 2)),
     ],
 )
 def test_convolve_matches_xla(shapes):
