@@ -1,4 +1,9 @@
-"""@@DOC@@"""
+"""A comparison model under one paper's protocol. docs/configs.md has the variants and keys.
+
+    python -m psrmoe.main --config=configs/baseline.py:NAME[,paednet|rgafnet][,DATA]
+
+NAME is wdcnn, improved_wdcnn, duf_net, spectrum or rms. The last two take seconds.
+"""
 
 from ml_collections import ConfigDict
 

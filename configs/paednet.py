@@ -1,4 +1,9 @@
-"""@@DOC@@"""
+"""PaEDNet. docs/configs.md has the variants and keys.
+
+    python -m psrmoe.main --config=configs/paednet.py[:cwru|pu|demo|own][,paper]
+
+On CWRU it takes about 3 minutes on two cores, and scores about 96% at -6 dB.
+"""
 
 from ml_collections import ConfigDict
 

@@ -5,6 +5,8 @@ import logging
 import sys
 from collections.abc import Sequence
 
+from absl import flags
+
 import psrmoe
 from psrmoe.errors import DivergedError, InputError
 
@@ -15,6 +17,7 @@ _EXAMPLES = """examples:
   psrmoe train --config=baseline:wdcnn,rgafnet,cwru
 
 Any key of the config can be set with --config.KEY=VALUE.
+--flagfile=FILE reads more flags from a file, one a line.
 
 environment:
   PSRMOE_DATA   a folder with cwru/, pu/ and jnu/; what it lacks is downloaded
@@ -111,7 +114,10 @@ def _train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
 
 def main(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status."""
-    rest, overrides = _split_overrides(arguments)
+    try:
+        rest, overrides = _split_overrides(flags.FLAGS.read_flags_from_files(arguments))
+    except flags.Error as error:
+        _parser().error(str(error))
     if rest and rest[0].startswith("-") and rest[0] not in ("-h", "--help", "--version"):
         rest.insert(0, "train")
     options = _parser().parse_args(rest or ["train"])

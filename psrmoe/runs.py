@@ -24,27 +24,29 @@ from psrmoe.models.registry import ModelSpec
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scipy")
-_PAEDNET_KEYS = (
-    "psr.",
-    "model.denoiser",
-    "model.static_conv",
-    "model.perturbation",
-    "train.denoiser_steps",
-    "train.joint_steps",
-)
 
 
 def _idle_keys(config: Mapping[str, Any]) -> tuple[str, ...]:
     """The prefixes of the keys that cannot change this config's result."""
-    idle = ["train.checkpoint_every", "data.manifest"]
-    name, view = config["model"]["name"], config["psr"]["view"]
-    idle += _PAEDNET_KEYS if name != "paednet" else ()
-    idle += ("train.route_balance_weight", "train.stable_share") if name != "rgafnet" else ()
-    idle += ("train.entropy_weight",) if name not in ("paednet", "rgafnet") else ()
-    idle += ("psr.rows", "psr.lags") if view != "lag" else ()
-    idle += ("psr.size",) if view != "resized" else ()
-    idle += ("data.pu_",) if config["data"]["name"] != "pu" else ()
-    return tuple(idle)
+    data, model, view = config["data"], config["model"], config["psr"]["view"]
+    paednet, rgafnet = model["name"] == "paednet", model["name"] == "rgafnet"
+    denoiser = paednet and model["denoiser"] != "none"
+    copamoe = paednet and model["denoiser"] == "copamoe"
+    routed = copamoe and not model["static_conv"]
+    matters = {
+        ("train.checkpoint_every", "data.manifest"): False,
+        ("data.pu_",): data["name"] == "pu",
+        ("data.split_seed",): data["split"] != "time",
+        ("psr.", "model.denoiser"): paednet,
+        ("psr.rows", "psr.lags"): view == "lag",
+        ("psr.size",): view == "resized",
+        ("model.denoiser_channels", "train.denoiser_steps", "train.joint_steps"): denoiser,
+        ("model.static_conv",): copamoe,
+        ("model.perturbation",): routed,
+        ("train.entropy_weight",): routed or rgafnet,
+        ("train.route_balance_weight", "train.stable_share"): rgafnet,
+    }
+    return tuple(key for keys, used in matters.items() if not used for key in keys)
 
 
 def _identity(record: Mapping[str, Any]) -> dict[str, Any]:

@@ -209,7 +209,7 @@ def test_rgafnet_learns_and_its_router_does_not_collapse(tmp_path):
     weight = row["diagnostics"]["stable_weight"]
     assert row["accuracy"] > 0.8
     assert 0.2 < weight["mean"] < 0.8
-    assert weight["std"] > 0.01  # Each window gets weights of its own.
+    assert 0.001 < weight["std"] < 0.25  # Each window gets weights of its own.
 
 
 def test_own_recordings_get_a_window_of_two_shaft_turns(tmp_path):

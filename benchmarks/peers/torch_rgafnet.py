@@ -113,4 +113,4 @@ def loss(model: nn.Module, windows: Tensor, target: Tensor) -> Tensor:
     logits, weights = model(windows)
     entropy = -(weights * (weights + 1e-12).log()).sum(-1).mean()
     balance = (weights[:, 0].mean() - 0.5).square()
-    return functional.cross_entropy(logits, target) + 0.1 * balance - 0.01 * entropy
+    return functional.cross_entropy(logits, target) + balance - 0.01 * entropy

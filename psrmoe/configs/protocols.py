@@ -47,7 +47,7 @@ def _defaults(model: str, protocol: str, data: str) -> ConfigDict:
                 test_views=1,
             ),
             train=dict(
-                steps=3500,
+                steps=4000,
                 denoiser_steps=400,
                 joint_steps=0,
                 batch_size=32,
@@ -59,7 +59,7 @@ def _defaults(model: str, protocol: str, data: str) -> ConfigDict:
                 max_shift=0,
                 flip=False,
                 entropy_weight=0.01,
-                route_balance_weight=0.1,
+                route_balance_weight=1.0,
                 stable_share=0.5,
                 validate_every=250,
                 patience=0,
@@ -92,6 +92,7 @@ def _rgafnet(config: ConfigDict, data: str, paper: bool) -> None:
         mixup=0.2,
         max_shift=16,
         flip=True,
+        entropy_weight=0.2,  # At 0.01, the router can settle on one path in the first 100 steps.
         patience=5,
     )
     if data in ("pu", "jnu"):

@@ -27,9 +27,8 @@ class Progress:
 @dataclasses.dataclass
 class Checkpoint:
     progress: Progress
-    weights: np.ndarray
-    best_weights: np.ndarray
-    optimizer_leaves: list[np.ndarray]  # Empty at the start of a stage
+    best_weights: np.ndarray  # At the start of a stage, those that it starts from
+    state_leaves: list[np.ndarray]  # Of the `TrainState`. Empty at the start of a stage.
 
 
 class Checkpoints:
@@ -49,8 +48,8 @@ class Checkpoints:
     def save(self, checkpoint: Checkpoint) -> None:
         if not self._writes:
             return
-        arrays = {"weights": checkpoint.weights, "best_weights": checkpoint.best_weights}
-        arrays |= {f"optimizer_{i}": leaf for i, leaf in enumerate(checkpoint.optimizer_leaves)}
+        arrays = {"best_weights": checkpoint.best_weights}
+        arrays |= {f"state_{i}": leaf for i, leaf in enumerate(checkpoint.state_leaves)}
         items = ocp.args.Composite(
             arrays=ocp.args.StandardSave(arrays),
             progress=ocp.args.JsonSave(dataclasses.asdict(checkpoint.progress)),
@@ -66,9 +65,9 @@ class Checkpoints:
         try:
             restored = self._manager.restore(step, args=items)
             arrays = restored["arrays"]
-            leaves = [arrays[f"optimizer_{i}"] for i in range(len(arrays) - 2)]
+            leaves = [arrays[f"state_{i}"] for i in range(len(arrays) - 1)]
             progress = Progress(**restored["progress"])
-            return Checkpoint(progress, arrays["weights"], arrays["best_weights"], leaves)
+            return Checkpoint(progress, arrays["best_weights"], leaves)
         except Exception as error:  # Orbax and TensorStore have no common error type.
             raise InputError(
                 f"The checkpoint {self._folder / str(step)} is damaged ({error}). "

@@ -73,7 +73,7 @@ class Trainer:
 
     def _fresh(self) -> Checkpoint:
         weights = self._network.initial_weights(self._settings.seed)
-        return Checkpoint(Progress(), weights, weights, [])
+        return Checkpoint(Progress(), weights, [])
 
     def train(self, stages: Sequence[Stage]) -> tuple[np.ndarray, Progress]:
         """Go on from the newest checkpoint to the end, and return the last stage's best weights."""
@@ -90,14 +90,12 @@ class Trainer:
         with contextlib.closing(self._checkpoints), contextlib.closing(self._writer):
             for stage in stages[self._now.progress.stage :]:
                 self._run_stage(stage)
-        return self._now.weights, self._now.progress
+        return self._now.best_weights, self._now.progress
 
     def _restore_state(self, stage: Stage) -> TrainState:
-        state = initial_state(self._network, stage, self._now.weights)
-        if leaves := self._now.optimizer_leaves:
-            state = state._replace(
-                optimizers=jax.tree.unflatten(jax.tree.structure(state.optimizers), leaves)
-            )
+        state = initial_state(self._network, stage, self._now.best_weights)
+        if leaves := self._now.state_leaves:
+            state = jax.tree.unflatten(jax.tree.structure(state), leaves)
         return parallel.replicate(state)
 
     def _run_stage(self, stage: Stage) -> None:
@@ -132,9 +130,7 @@ class Trainer:
                 if last or 0 < settings.patience <= progress.stale:
                     break
                 if save:
-                    host = jax.tree.map(np.array, state)
-                    self._now.weights = host.weights
-                    self._now.optimizer_leaves = jax.tree.leaves(host.optimizers)
+                    self._now.state_leaves = [np.array(leaf) for leaf in jax.tree.leaves(state)]
                     self._save()
         self._finish(stage)
 
@@ -153,7 +149,7 @@ class Trainer:
             total_steps=progress.total_steps,
             finished=[*progress.finished, summary],
         )
-        self._now = Checkpoint(following, best, best, [])
+        self._now = Checkpoint(following, best, [])
         self._save()
 
     def _require_finite(self, what: str, arrays: Sequence[np.ndarray]) -> None:
@@ -176,23 +172,27 @@ class Trainer:
         return means["loss"]
 
     def _validate(self, stage: Stage, scorer: parallel.Parallel, state: TrainState) -> None:
-        means = _means([scorer(state.weights, draw) for draw in self._validation])
+        means = _means([scorer(state.average, draw) for draw in self._validation])
         self._require_finite("validation loss", [np.array(means["loss"])])
         self._write(f"{stage.name}/validation", means)
         progress = self._now.progress
         progress.stale += 1
         if progress.best_loss is None or means["loss"] < progress.best_loss:
             progress.best_loss, progress.best_step, progress.stale = means["loss"], progress.step, 0
-            self._now.best_weights = np.array(state.weights)
+            self._now.best_weights = np.array(state.average)
 
     def _save(self) -> None:
-        self._require_finite("weights", [self._now.weights, *self._now.optimizer_leaves])
+        self._require_finite("weights", [self._now.best_weights, *self._now.state_leaves])
         self._now.progress.seconds = time.monotonic() - self._origin
         self._checkpoints.save(self._now)
         self._saved_step = self._now.progress.total_steps
 
 
 def _means(results: list[dict[str, jax.Array]]) -> dict[str, float]:
-    host = jax.device_get(results)
-    with np.errstate(invalid="ignore"):
-        return {name: float(np.mean([r[name] for r in host], dtype=np.float64)) for name in host[0]}
+    """The mean over calls and windows of each value, and the least of any alternatives."""
+    host, means = jax.device_get(results), {}
+    for name in host[0]:
+        values = np.concatenate([np.atleast_1d(result[name]) for result in host])
+        with np.errstate(invalid="ignore"):
+            means[name] = float(values.mean(axis=0, dtype=np.float64).min())
+    return means

@@ -18,6 +18,8 @@ from psrmoe.training.stages import Stage, Update
 Terms = dict[str, Array]
 # The joint stage only fine-tunes.
 _JOINT_RATE = 0.1
+# The kept weights get calibrated, so candidates are compared each at its own best temperature.
+_TEMPERATURES = 2 ** np.linspace(-1.5, 1.5, 13, dtype=np.float32)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Recipe:
     denoiser_steps: int = 0
     joint_steps: int = 0
     entropy_weight: float = 0.01
-    route_balance_weight: float = 0.1
+    route_balance_weight: float = 1.0
     stable_share: float = 0.5
     class_weights: tuple[float, ...] | None = None
     augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
@@ -78,7 +80,8 @@ class Recipe:
 def _classifier_score(model: Any, batch: Batch) -> Terms:
     logits = model(batch.noisy)
     correct = logits.argmax(axis=-1) == batch.label
-    return {"loss": losses.cross_entropy(logits, batch.target), "accuracy": correct}
+    tempered = [losses.cross_entropy(logits / t, batch.target) for t in _TEMPERATURES]
+    return {"loss": jnp.stack(tempered, axis=-1), "accuracy": correct}
 
 
 def _denoiser_score(model: Any, batch: Batch) -> Terms:

@@ -14,6 +14,10 @@ from psrmoe.shapes import Array
 from psrmoe.training.batches import Augmentation, Batch, Draw, build_batch
 from psrmoe.training.parallel import AXIS, Parallel, gather
 
+# The average spans about this share of the steps so far. It evens out the luck of single steps,
+# which would otherwise decide what validation keeps.
+_AVERAGED_SHARE = 0.1
+
 
 @dataclasses.dataclass(frozen=True)
 class Update:
@@ -33,12 +37,15 @@ class Stage:
     steps: int
     updates: tuple[Update, ...]
     # Named values for each validation window. The weights with the least mean "loss" are kept.
+    # Where a value has a last axis of alternatives, the least of their means counts.
     score: Callable[[Any, Batch], dict[str, Array]]
     augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
 
 
 class TrainState(NamedTuple):
     weights: Any  # All of the network's variables, packed into one vector
+    average: Any  # Their moving average, which is what gets validated and kept
+    steps: Any
     optimizers: tuple  # One state an update
 
 
@@ -47,7 +54,7 @@ def initial_state(network: Network, stage: Stage, weights: np.ndarray) -> TrainS
     states = [
         u.optimizer.init(np.zeros(n, np.float32)) for u, n in zip(stage.updates, sizes, strict=True)
     ]
-    return TrainState(weights, tuple(states))
+    return TrainState(weights, weights.copy(), np.int32(0), tuple(states))
 
 
 def _apply(
@@ -84,7 +91,9 @@ def step_function(network: Network, stage: Stage) -> Callable[[TrainState, Draw]
             weights, optimizer, terms = _apply(network, update, weights, optimizer, batch)
             optimizers.append(optimizer)
             logged |= {f"{name}_{i}" if i else name: value for name, value in terms.items()}
-        return TrainState(network.layout.pack(weights), tuple(optimizers)), logged
+        packed = network.layout.pack(weights)
+        average = state.average + (packed - state.average) / (1 + _AVERAGED_SHARE * state.steps)
+        return TrainState(packed, average, state.steps + 1, tuple(optimizers)), logged
 
     return step
 
