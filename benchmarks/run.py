@@ -76,7 +76,8 @@ def _line(row: dict[str, Any]) -> str:
         details.append(
             f"{row['share_of_peak']:.0%} of {row['matmul_peak_flops'] / 1e9:.0f} GFLOP/s"
         )
-    for key, what in ("latency_s", "one window"), ("scanned_s", "in a scan"):
+    others = {"latency_s": "one window", "scanned_s": "in a scan", "one_device_s": "one device"}
+    for key, what in others.items():
         details += [f"{what} {1e3 * row[key]:.2f} ms"] if key in row else []
     for factor, growth in row.get("scaling", {}).items():
         details.append(f"10x {factor}: {growth['time']:.1f}x time, {growth['memory']:.1f}x memory")

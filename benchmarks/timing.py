@@ -36,8 +36,7 @@ def timed(call: Call) -> float:
 def interleave(forms: Mapping[str, Call], rounds: int) -> dict[str, Timing]:
     """Each form takes `rounds` turns. A turn is one untimed call, then at least two timed ones."""
     first = {name: timed(call) for name, call in forms.items()}
-    with allocator.compiling():  # Every form starts from a compact heap, the peers too.
-        pass
+    allocator.compact()  # For every form, the peers too.
     samples: dict[str, list[float]] = {name: [] for name in forms}
     for _ in range(rounds):
         for name, call in forms.items():

@@ -52,15 +52,25 @@ def _plug_holes(libc: ctypes.CDLL) -> None:
                 break
 
 
-@contextlib.contextmanager
-def compiling() -> Iterator[None]:
-    """Wrap a call that compiles, so that the calls after it run in one compact piece of memory.
+def _unplug() -> None:
+    while _libc and _plugs:
+        _libc.free(_plugs.pop())
+
+
+def compact() -> None:
+    """Make the calls that follow run in one compact piece of memory.
 
     Compiling leaves hundreds of megabytes of holes. glibc would deal a step's buffers out among
     them in turn, so that they are seldom in the cache. The holes are held until the next compile.
     """
-    while _libc and _plugs:
-        _libc.free(_plugs.pop())
-    yield
+    _unplug()
     if _libc:
         _plug_holes(_libc)
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Wrap a call that compiles: lend it the holes, and `compact` after it."""
+    _unplug()
+    yield
+    compact()

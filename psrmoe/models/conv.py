@@ -50,7 +50,10 @@ def convolve(
     """Convolve the whole batch by one kernel, in one or two dimensions."""
     if x.ndim == 3:
         return lax.platform_dependent(x, kernel, cpu=conv_cpu.convolve_1d, default=plain_convolve)
-    return _convolve_2d(x, kernel)
+    # Over a whole batch, XLA's own form is the faster one unless a side has a single channel.
+    if x.shape[0] == 1 or 1 in kernel.shape[-2:]:
+        return _convolve_2d(x, kernel)
+    return plain_convolve(x, kernel)
 
 
 def convolve_each(

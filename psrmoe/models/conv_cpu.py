@@ -1,8 +1,8 @@
 """Stride-1 convolutions, rearranged so that XLA's CPU back end runs them near its matmul speed.
 
-It is slow where a layer has few channels, and at a 2-D kernel's gradient. So taps are moved into
-the channels, and a kernel's gradient is one matmul. `benchmarks/kernels.py` times each form here
-against XLA's own.
+It is slow where a layer has few channels, and at a kernel's gradient inside a loop. So taps are
+moved into the channels, and a kernel's gradient is one matmul. `benchmarks/kernels.py` times each
+form here against XLA's own.
 """
 
 import functools
@@ -108,12 +108,8 @@ def _kernel_gradient(x: Array, kernel: Array, g: Array) -> Array:
         seen = [_seen_by_tap(plane[..., 0], tap, (down, across)) for tap in _each_tap(kernel)]
         dw = (jnp.stack(seen).reshape(len(seen), -1) @ _rows(other)).reshape(kernel.shape)
         return dw if inputs == 1 else dw[::-1, ::-1]
-    columns = _neighbours(g, across, 2)
-    if inputs > outputs:
-        dw = _rows(x).T @ _rows(_neighbours(columns, down, 1))
-        return jnp.moveaxis(dw.reshape(inputs, down, across, outputs), 0, 2)[::-1, ::-1]
     # Shifting x down and g across gives all nine taps from two 3-fold copies, not one 9-fold.
-    dw = _rows(_neighbours(x, down, 1)).T @ _rows(columns)
+    dw = _rows(_neighbours(x, down, 1)).T @ _rows(_neighbours(g, across, 2))
     return dw.reshape(down, inputs, across, outputs).swapaxes(1, 2)[:, ::-1]
 
 

@@ -8,7 +8,7 @@ from psrmoe.errors import InputError
 from psrmoe.models.network import Network
 from psrmoe.shapes import Array, ArrayLike
 
-_CHUNK = 32
+_CHUNK = 64
 
 
 class Model:
