@@ -38,36 +38,30 @@ def _windows(count: int, samples: int = 1024) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((count, samples), np.float32)
 
 
-def _maps(
-    kernel: Callable, x: np.ndarray, peers: dict[str, timing.Call], options: Options
-) -> Contest:
-    """The windows are shared among the devices, as they are in training and prediction."""
-    shares, mapped = (
-        x.reshape(math.gcd(len(x), jax.device_count()), -1, x.shape[1]),
-        jax.pmap(kernel),
-    )
-
-    def extras(seconds: float) -> dict[str, Any]:
-        plain = timing.interleave({"": lambda: kernel(x).block_until_ready()}, options.rounds)
-        return {"one_device_s": plain[""].seconds}
-
-    return Contest(lambda: mapped(shares).block_until_ready(), peers, extras)
-
-
 def _similarity_map(count: int, options: Options) -> Contest:
     x, embedding = _windows(count), (VIEW.delay, VIEW.dimension)
-    peers: dict[str, timing.Call] = {"NumPy": lambda: numpy_maps.similarity_map(x, *embedding)}
-    return _maps(lambda x: psrmoe.similarity_map(x, *embedding), x, peers, options)
+    return Contest(
+        lambda: psrmoe.similarity_map(x, *embedding).block_until_ready(),
+        {"NumPy": lambda: numpy_maps.similarity_map(x, *embedding)},
+    )
 
 
 def _lag_map(in_torch: bool, options: Options) -> Contest:
+    """The windows are shared among the devices, as they are in training and prediction."""
     x, sizes = _windows(128), (VIEW.delay, VIEW.dimension, VIEW.rows, VIEW.lags)
     peers: dict[str, timing.Call] = {"NumPy": lambda: numpy_maps.lag_map(x, *sizes)}
     if in_torch:
         from benchmarks.peers import forms
 
         peers = forms.lag_maps(x, VIEW, options.eager_only)
-    return _maps(lambda x: psrmoe.lag_map(x, *sizes), x, peers, options)
+
+    def extras(seconds: float) -> dict[str, Any]:
+        plain = {"one": lambda: psrmoe.lag_map(x, *sizes).block_until_ready()}
+        return {"one_device_s": timing.interleave(plain, options.rounds)["one"].seconds}
+
+    mapped = jax.pmap(lambda x: psrmoe.lag_map(x, *sizes))
+    shares = x.reshape(math.gcd(len(x), jax.device_count()), -1, x.shape[1])
+    return Contest(lambda: mapped(shares).block_until_ready(), peers, extras)
 
 
 def _matmul_peak() -> float:

@@ -38,7 +38,19 @@ class Job:
         return Sampler(windows, SNRS_DB, 0.0, True, self.augmentation)
 
     def stage(self, network: Network) -> stages.Stage:
-        recipe = recipes.Recipe(10_000, 1e-3, denoiser_steps=10_000, augmentation=self.augmentation)
+        recipe = recipes.Recipe(
+            steps=10_000,
+            denoiser_steps=10_000,
+            joint_steps=0,
+            learning_rate=1e-3,
+            warmup_share=0.1,
+            weight_decay=0.0,
+            entropy_weight=0.01,
+            route_balance_weight=1.0,
+            stable_share=0.5,
+            class_weights=None,
+            augmentation=self.augmentation,
+        )
         return recipes.stages_for(network.abstract.model, recipe)[0]
 
 
@@ -86,4 +98,4 @@ def untrained_model(spec: ModelSpec) -> tuple[Model, dict]:
     """What `psrmoe.load` returns, with fresh weights, and those weights."""
     network = Network(spec)
     weights = network.layout.unpack(network.initial_weights(0))
-    return Model(network, weights, list(map(str, range(spec.classes))), 12_000), weights
+    return Model(network, weights, list(map(str, range(spec.classes))), 12_000, {}), weights

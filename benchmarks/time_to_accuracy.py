@@ -1,7 +1,8 @@
 """From a cold start to 90% on CWRU's validation windows at -6 dB.
 
 Both sides are new processes with an empty cache. They train the same networks on the same windows
-by the same short recipe, and are scored as often on the same validation windows.
+by the same short recipe, and are scored as often on the same validation windows. Neither
+side saves checkpoints or averages its weights, which is why ours does not use `Trainer`.
 """
 
 import os
@@ -40,7 +41,7 @@ def _ours() -> Iterator[float]:
     from psrmoe.training import parallel, stages
 
     experiment = _experiment()
-    network, sampler = experiment.network, experiment.training_sampler()
+    network, sampler = experiment.network, experiment.sampler
     weights, validation = network.initial_weights(0), experiment.validation_draws()
     for number, stage in enumerate(experiment.stages()):
         state = parallel.replicate(stages.initial_state(network, stage, weights))
@@ -63,7 +64,7 @@ def _customary() -> Iterator[float]:
 
     allocator.tune()
     experiment, rng = _experiment(), np.random.default_rng(0)
-    sampler, train = experiment.training_sampler(), experiment.config.train
+    sampler, train = experiment.sampler, experiment.config.train
     model = torch_paednet.PaEDNet(len(experiment.data.labels), grouped=True).to(DEVICE)
     model.classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

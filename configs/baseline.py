@@ -2,7 +2,7 @@
 
     python -m psrmoe.main --config=configs/baseline.py:NAME[,paednet|rgafnet][,DATA]
 
-NAME is wdcnn, improved_wdcnn, duf_net, spectrum or rms. The last two take seconds.
+docs/baselines.md lists the names, such as wdcnn, or spectrum, which takes seconds.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,6 @@
 """PaEDNet. docs/configs.md has the variants and keys.
 
-    python -m psrmoe.main --config=configs/paednet.py[:cwru|pu|demo|own][,paper]
+    python -m psrmoe.main --config=configs/paednet.py[:cwru|pu|jnu|demo|own][,paper]
 
 On CWRU it takes about 5 minutes on two cores, and scores about 96% at -6 dB.
 """

@@ -1,27 +1,26 @@
 """One run: prepare the data, train, calibrate, test."""
 
 import contextlib
-import copy
 import dataclasses
+import functools
 import logging
 import os
 import time
-from pathlib import Path
 from typing import Any
 
 import jax
 from ml_collections import ConfigDict
 
 from psrmoe import runs, runtime
-from psrmoe.configs import protocols, validation
-from psrmoe.data import manifest, public, simulated
-from psrmoe.data.dataset import Dataset
-from psrmoe.data.splits import Split, split_dataset
+from psrmoe.configs import validation
 from psrmoe.data.windows import Windows
-from psrmoe.models import registry
+from psrmoe.models import custom, registry
 from psrmoe.models.network import Network
+from psrmoe.serving import reference
+from psrmoe.task import Task
 from psrmoe.training import parallel, recipes
 from psrmoe.training.batches import Augmentation, Draw, Sampler
+from psrmoe.training.conditions import conditions_of
 from psrmoe.training.evaluation import Evaluator
 from psrmoe.training.loop import LoopSettings, Trainer
 
@@ -31,77 +30,39 @@ _VALIDATION_WINDOWS = 1024
 _VALIDATION = 2  # Sets this random stream apart from the training's.
 
 
-def load_dataset(config: ConfigDict) -> Dataset:
-    data = config.data
-    if data.name == "cwru":
-        return public.load_cwru(data.loads)
-    if data.name == "pu":
-        return public.load_pu(data.pu_classes, data.pu_conditions)
-    if data.name == "jnu":
-        return public.load_jnu()
-    return (
-        manifest.load(Path(data.manifest).expanduser()) if data.name == "own" else simulated.load()
-    )
-
-
-def _choose_window(shortest: int, data: Dataset) -> int:
-    """Double the window until it holds two turns of the slowest shaft."""
-    window = shortest
-    if speeds := [e.rpm for e in data.examples if e.rpm]:
-        while window < 2 * data.rate_hz * 60 / min(speeds):
-            window *= 2
-        log.info(f"Window: {window} samples, which hold two shaft turns at {min(speeds):g} rpm.")
-    return window
-
-
-def _check_model(config: ConfigDict, window: int) -> None:
-    spec = dataclasses.replace(runs.model_spec(config.to_dict(), classes=2), window=window)
+def _check_model(config: ConfigDict) -> None:
+    spec = runs.model_spec(config.to_dict(), classes=2)
     registry.check_fits(
         spec, parallel.windows_a_device(config.train.batch_size), runtime.device_memory()
     )
 
 
 @dataclasses.dataclass(frozen=True)
-class Experiment:
-    """A checked config with its data, split and network. Nothing has been written yet."""
+class Experiment(Task):
+    """A task with its network. Nothing has been written yet."""
 
-    config: ConfigDict
-    data: Dataset
-    split: Split
     network: Network
 
     @classmethod
     def prepare(cls, config: ConfigDict) -> "Experiment":
         validation.validate(config)
-        config = copy.deepcopy(config)
         parallel.windows_a_device(config.train.batch_size)
+        code = custom.load_code(config.model.code) if config.model.code else None
         if config.data.window:  # Then the model can be checked before a download.
-            _check_model(config, config.data.window)
-        data = load_dataset(config)
-        for note in data.notes:
-            log.warning(note)
-        if not config.data.window:
-            config.data.window = _choose_window(protocols.WINDOWS[config.protocol], data)
-            _check_model(config, config.data.window)
-        split = split_dataset(
-            data,
-            config.data.split,
-            config.data.window,
-            config.data.shares,
-            stride=config.data.stride,
-            test_conditions=[str(condition) for condition in config.data.test_conditions],
-            seed=config.data.split_seed,
-        )
-        return cls(
-            config, data, split, Network(runs.model_spec(config.to_dict(), len(data.labels)))
-        )
+            _check_model(config)
+        task = Task.of(config)
+        _check_model(task.config)
+        spec = runs.model_spec(task.config.to_dict(), len(task.data.labels), code)
+        return cls(task.config, task.data, task.split, custom.checked_network(spec))
 
     def _sampler(self, windows: Windows, balanced: bool, augmentation: Augmentation) -> Sampler:
         noise = self.config.noise
         snrs_db = tuple(map(float, noise.train_snr_db))
         return Sampler(windows, snrs_db, noise.clean_share, balanced, augmentation)
 
-    def training_sampler(self) -> Sampler:
+    @functools.cached_property
+    def sampler(self) -> Sampler:
+        """Of training batches."""
         data, train = self.config.data, self.config.train
         return self._sampler(
             Windows(self.data, self.split.train, data.window, data.stride or 1),
@@ -117,11 +78,8 @@ class Experiment:
         batches = range(-(-_VALIDATION_WINDOWS // size))
         return [sampler.draw(size, self.config.seed, _VALIDATION, i) for i in batches]
 
-    def test_windows(self) -> Windows:
-        return Windows(self.data, self.split.test, self.config.data.window, self.config.data.window)
-
     def stages(self) -> list[recipes.Stage]:
-        train, sampler = self.config.train, self.training_sampler()
+        train, sampler = self.config.train, self.sampler
         shared = {
             f.name: train[f.name] for f in dataclasses.fields(recipes.Recipe) if f.name in train
         }
@@ -138,7 +96,7 @@ class Experiment:
             f"Data: {data.name}, {len(data.labels)} classes in {len(data.examples)} recordings at "
             f"{data.rate_hz:g} Hz; windows of {self.config.data.window}; {self.split.kind} split."
         )
-        for note in self.split.notes:
+        for note in (*data.notes, *self.split.notes):
             log.warning(note)
         log.info(
             f"Training noise: {levels} dB SNR, and none on {noise.clean_share:.0%} of windows."
@@ -150,7 +108,7 @@ class Experiment:
 def _train_and_test(
     experiment: Experiment, folder: runs.RunFolder, started: float, profile: bool
 ) -> dict[str, Any]:
-    config, network, split = experiment.config, experiment.network, experiment.split
+    config, network = experiment.config, experiment.network
     train, validation_draws = config.train, experiment.validation_draws()
     settings = LoopSettings(
         config.seed,
@@ -160,27 +118,27 @@ def _train_and_test(
         train.checkpoint_every,
         profile,
     )
-    sampler = experiment.training_sampler()
     trainer = Trainer(
-        network, sampler, validation_draws, settings, folder.checkpoints, folder.events
+        network, experiment.sampler, validation_draws, settings, folder.checkpoints, folder.events
     )
     weights, progress = trainer.train(experiment.stages())
     evaluator = Evaluator(network, train.batch_size)
     weights = evaluator.calibrate(weights, validation_draws)
     named = network.layout.unpack(weights)
     if jax.process_index() == 0:
-        folder.save_model(named)
-    noise, windows = config.noise, experiment.test_windows()
-    rows = evaluator.test(
-        weights, experiment.data, windows, noise.test_snr_db, noise.test_draws, config.seed
-    )
+        noise = config.noise
+        familiar = reference.describe_data(
+            experiment.data, experiment.split, noise.train_snr_db, noise.clean_share
+        )
+        folder.save_model(named, {"data": familiar, "probe": reference.probe(network, named)})
+    conditions, windows = conditions_of(config.noise, config.seed), experiment.test_windows()
+    rows = evaluator.test(weights, experiment.data, windows, conditions)
+    internals = evaluator.internals(weights, windows, min(conditions, key=lambda c: c.snr_db))
+    if jax.process_index() == 0:
+        folder.save_internals(internals)
     return {
         "model": network.spec.name,
-        "data": experiment.data.name,
-        "labels": list(experiment.data.labels),
-        "split": split.kind,
-        "leaky": split.kind == "shuffled",
-        "notes": [*split.notes, *experiment.data.notes],
+        **experiment.describe(),
         "parameters": network.parameters,
         "seconds": trainer.earlier_seconds + time.monotonic() - started,
         "resumed_from_step": trainer.resumed_from_step,

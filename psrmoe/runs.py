@@ -6,7 +6,8 @@ import importlib.metadata
 import json
 import os
 import platform
-from collections.abc import Iterator, Mapping
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,18 @@ import psrmoe
 from psrmoe.configs.loading import flatten
 from psrmoe.data.dataset import Dataset
 from psrmoe.errors import InputError
+from psrmoe.files import replacing, write_text
+from psrmoe.models import custom
 from psrmoe.models.denoiser import DenoiserSizes
 from psrmoe.models.paednet import MapView
 from psrmoe.models.registry import ModelSpec
 
 FORMAT_VERSION = 1
+DATA_CONTENT = "the data's content"
+_WRITTEN = (
+    *("metrics.json", "reference.json", "internals.npz", "confusion.png"),
+    *("model", "checkpoints", "events"),
+)
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scipy")
 
 
@@ -34,7 +42,8 @@ def _idle_keys(config: Mapping[str, Any]) -> tuple[str, ...]:
     copamoe = paednet and model["denoiser"] == "copamoe"
     routed = copamoe and not model["static_conv"]
     matters = {
-        ("train.checkpoint_every", "data.manifest"): False,
+        ("train.checkpoint_every", "data.manifest", "model.code"): False,
+        ("data.cwru_",): data["name"] == "cwru",
         ("data.pu_",): data["name"] == "pu",
         ("data.split_seed",): data["split"] != "time",
         ("psr.", "model.denoiser"): paednet,
@@ -49,15 +58,30 @@ def _idle_keys(config: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(key for keys, used in matters.items() if not used for key in keys)
 
 
-def _identity(record: Mapping[str, Any]) -> dict[str, Any]:
-    """All that decides a run's result. A whole float is an int, since 0 dB is 0.0 dB."""
+def settings_of(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys that decide a config's result. A whole float is an int, since 0 dB is 0.0 dB."""
     config = json.loads(
-        json.dumps(record["config"]),
+        json.dumps(config),
         parse_float=lambda text: int(float(text)) if float(text).is_integer() else float(text),
     )
     idle = _idle_keys(config)
-    settings = {key: value for key, value in flatten(config).items() if not key.startswith(idle)}
-    return settings | {"the data's content": record["data"]["digest"][:16]}
+    return {key: value for key, value in flatten(config).items() if not key.startswith(idle)}
+
+
+def identity(record: Mapping[str, Any]) -> dict[str, Any]:
+    """All that decides a run's result."""
+    code = {"the model's code": record["code"]} if record["code"] else {}
+    return settings_of(record["config"]) | code | {DATA_CONTENT: record["data"]["digest"][:16]}
+
+
+def short_hash(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def describe_code(config: Mapping[str, Any]) -> str | None:
+    """The name of a user's own model, and a hash of its file."""
+    code = config["model"]["code"]
+    return f"{custom.locate(code)[1]} {custom.source_hash(code)[:10]}" if code else None
 
 
 def describe_run(config: Mapping[str, Any], data: Dataset) -> dict[str, Any]:
@@ -66,6 +90,7 @@ def describe_run(config: Mapping[str, Any], data: Dataset) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "config": config,
+        "code": describe_code(config),
         "labels": list(data.labels),
         "rate_hz": data.rate_hz,
         "data": {"name": data.name, "digest": data.digest(), "sha256": data.hashes},
@@ -74,13 +99,12 @@ def describe_run(config: Mapping[str, Any], data: Dataset) -> dict[str, Any]:
 
 
 def default_workdir(record: Mapping[str, Any]) -> Path:
-    digest = hashlib.sha256(json.dumps(_identity(record), sort_keys=True).encode()).hexdigest()
-    return (
-        Path("runs") / f"{record['config']['model']['name']}-{record['data']['name']}-{digest[:10]}"
-    )
+    model, data = record["config"]["model"]["name"], record["data"]["name"]
+    return Path("runs") / f"{model}-{data}-{short_hash(identity(record))}"
 
 
-def model_spec(config: Mapping[str, Any], classes: int) -> ModelSpec:
+def model_spec(config: Mapping[str, Any], classes: int, code: Callable | None = None) -> ModelSpec:
+    """`code` builds a custom model. The path in a stored config is never followed."""
     model = config["model"]
     denoiser = DenoiserSizes(
         kind=model["denoiser"],
@@ -97,6 +121,8 @@ def model_spec(config: Mapping[str, Any], classes: int) -> ModelSpec:
         denoiser=None if model["denoiser"] == "none" else denoiser,
         standardize=config["data"]["standardize"],
         test_views=model["test_views"],
+        width=model["width"],
+        code=code,
     )
 
 
@@ -140,12 +166,10 @@ class RunFolder:
         return content
 
     def _write_json(self, name: str, content: Mapping[str, Any]) -> None:
-        partial = self.path / f".{name}.partial"
         text = json.dumps(
             {"format_version": FORMAT_VERSION, **content}, indent=1, ensure_ascii=False
         )
-        partial.write_text(text + "\n", encoding="utf-8")
-        partial.replace(self.path / name)
+        write_text(self.path / name, text + "\n")
 
     def record(self) -> dict[str, Any]:
         return self._read_json("config.json")
@@ -153,14 +177,14 @@ class RunFolder:
     def check(self, record: Mapping[str, Any]) -> None:
         """Refuse a folder that holds another run, or files that a run would overwrite."""
         if (self.path / "config.json").exists():
-            old, new = _identity(self.record()), _identity(record)
+            old, new = identity(self.record()), identity(record)
             changed = [key for key in new if key in old and old[key] != new[key]]
             if changed:
                 lines = [f"{key}: {old[key]} there, {new[key]} now" for key in changed]
                 heading = f"{self.path} holds a run with a different config. Use another --workdir."
                 raise InputError("\n  ".join([heading, *lines]))
             return
-        for name in "metrics.json", "confusion.png", "model", "checkpoints", "events":
+        for name in _WRITTEN:
             if (self.path / name).exists():
                 raise InputError(
                     f"{self.path} is not a psrmoe run, and a run would overwrite its {name}. "
@@ -196,7 +220,23 @@ class RunFolder:
     def save_metrics(self, metrics: Mapping[str, Any]) -> None:
         self._write_json("metrics.json", metrics)
 
-    def save_model(self, weights: Mapping[str, Any]) -> None:
+    def save_internals(self, arrays: Mapping[str, Any]) -> None:
+        with replacing(self.path / "internals.npz") as partial, partial.open("wb") as file:
+            np.savez_compressed(file, **arrays)
+
+    def internals(self) -> dict[str, np.ndarray]:
+        try:
+            with np.load(self.path / "internals.npz", allow_pickle=False) as arrays:
+                return dict(arrays)
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"internals.npz cannot be read ({error}).") from None
+
+    def reference(self) -> dict[str, Any]:
+        """What the model's training data looked like, and what it answers to a fixed probe."""
+        return self._read_json("reference.json")
+
+    def save_model(self, weights: Mapping[str, Any], reference: Mapping[str, Any]) -> None:
+        self._write_json("reference.json", reference)
         arrays = {name.replace("/", "."): np.asarray(value) for name, value in weights.items()}
         _array_checkpointer().save(self.path / "model", arrays, force=True)
 

@@ -32,10 +32,17 @@ def quiet_stdout() -> contextlib.AbstractContextManager:
     return contextlib.redirect_stdout(io.StringIO())
 
 
-def _may_have_accelerator() -> bool:
+def may_have_accelerator() -> bool:
     if platforms := os.environ.get("JAX_PLATFORMS"):
         return platforms != "cpu"
     return any(importlib.util.find_spec(name) for name in ("jax_plugins", "libtpu"))
+
+
+def cores() -> int:
+    """The CPU cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def use_all_cores(batch_size: int = 32) -> None:
@@ -49,12 +56,9 @@ def use_all_cores(batch_size: int = 32) -> None:
 
     allocator.tune()
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    if chosen or jax.config.values["jax_num_cpu_devices"] >= 0 or _may_have_accelerator():
+    if chosen or jax.config.values["jax_num_cpu_devices"] >= 0 or may_have_accelerator():
         return
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    most = max(1, min(cores, _MOST_CPU_DEVICES, batch_size // 2))
+    most = max(1, min(cores(), _MOST_CPU_DEVICES, batch_size // 2))
     devices = max(n for n in range(1, most + 1) if batch_size % n == 0)
     jax.config.update("jax_num_cpu_devices", devices)
 

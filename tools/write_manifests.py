@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from psrmoe.data import cwru, pu
+from psrmoe.data.formats import read_mat
 from psrmoe.data.manifest import COLUMNS
-from psrmoe.data.readers import read_mat
 from psrmoe.errors import InputError
 
 Rows = Iterator[dict[str, Any]]

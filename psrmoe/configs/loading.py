@@ -2,7 +2,7 @@
 
 import re
 import runpy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,15 @@ from ml_collections import ConfigDict
 from psrmoe.configs import baseline, paednet, rgafnet
 from psrmoe.errors import InputError, suggestion
 
-SHIPPED = {"paednet": paednet, "rgafnet": rgafnet, "baseline": baseline}
-OPTIONAL = ("data.manifest", "data.window", "data.stride")
+SHIPPED = {
+    "paednet": paednet.get_config,
+    "rgafnet": rgafnet.get_config,
+    "baseline": baseline.get_config,
+}
+OPTIONAL = ("data.manifest", "data.window", "data.stride", "model.code")
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_ELEMENTS = {"data.loads": int, "data.test_conditions": str, "data.pu_conditions": str}
+_NAMES = ("test_conditions", "test_bearings", "split_in_time", "pu_conditions", "test_kinds")
+_ELEMENTS = {"loads": int, **dict.fromkeys(_NAMES, str)}  # Other tuples hold floats.
 _KINDS = {int: "a whole number", float: "a number", bool: "True or False"}
 
 
@@ -27,11 +32,11 @@ def flatten(config: Mapping[str, Any] | ConfigDict, prefix: str = "") -> dict[st
     return flat
 
 
-def _from_file(path: Path, variant: str) -> ConfigDict:
+def _from_file(path: Path, variant: str, shipped: Collection[str]) -> ConfigDict:
     if not path.is_file():
-        hint = f" The shipped one is --config={path.stem}." if path.stem in SHIPPED else ""
+        hint = f" The shipped one is --config={path.stem}." if path.stem in shipped else ""
         raise InputError(
-            f"There is no config {path}.{hint or ' Give a file, or one of: ' + ', '.join(SHIPPED)}"
+            f"There is no config {path}.{hint or ' Give a file, or one of: ' + ', '.join(shipped)}"
         )
     try:
         get_config = runpy.run_path(str(path))["get_config"]
@@ -59,7 +64,7 @@ def set_from_text(config: ConfigDict, key: str, text: str) -> None:
     group, _, name = key.rpartition(".")
     parent = config[group] if group else config
     kind = parent.get_type(name)
-    element = _ELEMENTS.get(key, float) if kind is tuple else kind
+    element = _ELEMENTS.get(name, float) if kind is tuple else kind
     try:
         if key in OPTIONAL and text.lower() == "none":
             parent[name] = None
@@ -75,13 +80,22 @@ def set_from_text(config: ConfigDict, key: str, text: str) -> None:
         ) from None
 
 
-def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> ConfigDict:
-    """The shipped config or the file that `spec` names, with `overrides` applied."""
+def parse_spec(spec: str) -> tuple[str, str]:
+    """The two halves of `NAME[:VARIANT]`."""
     # A variant holds no slash, which keeps the colon of a Windows drive with its path.
     name, variant = re.fullmatch(r"(.*?)(?::([^:/\\]*))?", spec, re.DOTALL).groups("")  # type: ignore[union-attr]
-    config = (
-        SHIPPED[name].get_config(variant) if name in SHIPPED else _from_file(Path(name), variant)
-    )
+    return name, variant
+
+
+def resolve(spec: str, shipped: Mapping[str, Callable[[str], ConfigDict]]) -> ConfigDict:
+    """What `get_config` returns, of the shipped config or the file that `spec` names."""
+    name, variant = parse_spec(spec)
+    return shipped[name](variant) if name in shipped else _from_file(Path(name), variant, shipped)
+
+
+def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> ConfigDict:
+    """A run's config, with `overrides` applied."""
+    config = resolve(spec, SHIPPED)
     for key, text in (overrides or {}).items():
         set_from_text(config, key, text)
     return config

@@ -8,7 +8,10 @@ from ml_collections.config_dict import placeholder
 from psrmoe.errors import InputError, unknown
 
 WINDOWS = {"paednet": 1024, "rgafnet": 2048}
-DATA = {"paednet": ("cwru", "pu", "demo", "own"), "rgafnet": ("jnu", "pu", "cwru", "demo", "own")}
+DATA = {
+    "paednet": ("cwru", "pu", "jnu", "demo", "own"),
+    "rgafnet": ("jnu", "pu", "cwru", "demo", "own"),
+}
 
 
 def _defaults(model: str, protocol: str, data: str) -> ConfigDict:
@@ -21,6 +24,7 @@ def _defaults(model: str, protocol: str, data: str) -> ConfigDict:
                 name="simulated" if data == "demo" else data,
                 manifest=placeholder(str),
                 loads=(0,),
+                cwru_classes=10,
                 pu_classes=3,
                 pu_conditions=(),
                 window=placeholder(int),
@@ -29,17 +33,22 @@ def _defaults(model: str, protocol: str, data: str) -> ConfigDict:
                 shares=(7.0, 1.0, 2.0),
                 split_seed=0,
                 test_conditions=(),
+                test_bearings=(),
+                split_in_time=(),
                 standardize=True,
             ),
             noise=dict(
                 train_snr_db=(0.0, -2.0, -4.0, -6.0),
                 test_snr_db=(0.0, -2.0, -4.0, -6.0),
+                test_kinds=("white",),
                 clean_share=0.1,
                 test_draws=10,
             ),
             psr=dict(view="lag", delay=7, dimension=20, rows=16, lags=128, size=224),
             model=dict(
                 name=model,
+                code=placeholder(str),
+                width=1,
                 denoiser="copamoe",
                 denoiser_channels=16,
                 static_conv=False,

@@ -14,11 +14,13 @@ _CHOICES = {
     "data.name": ("cwru", "pu", "jnu", "simulated", "own"),
     "data.split": ("auto", "time", "recording", "bearing", "condition", "shuffled"),
     "data.loads": (0, 1, 2, 3),
+    "data.cwru_classes": (4, 10),
     "data.pu_classes": (3, 14),
     "data.pu_conditions": ("N15_M07_F10", "N09_M07_F10", "N15_M01_F10", "N15_M07_F04"),
+    "noise.test_kinds": ("white", "pink", "impulsive"),
     "psr.view": ("lag", "resized", "full"),
-    "model.name": ("paednet", "rgafnet", *baseline.BASELINES),
-    "model.denoiser": ("copamoe", "dncnn", "none"),
+    "model.name": tuple(baseline.BASELINES),
+    "model.denoiser": ("copamoe", "dncnn", "ffdnet", "cyclegan", "none"),
     "train.balance": ("sampling", "loss"),
     "train.dtype": ("float32", "bfloat16"),
 }
@@ -87,8 +89,17 @@ def validate(config: ConfigDict) -> None:
         raise InputError("data.loads needs at least one load.")
     if tuple(data.loads) != (0,) and data.name != "cwru":
         raise InputError(f"data.loads chooses among CWRU's loads, but the data is {data.name}.")
-    if data.test_conditions and data.split != "condition":
-        raise InputError("data.test_conditions needs --config.data.split=condition.")
+    if data.cwru_classes != 10 and data.name != "cwru":
+        raise InputError(f"data.cwru_classes chooses CWRU's task, but the data is {data.name}.")
+    for key, split in ("test_conditions", "condition"), ("test_bearings", "bearing"):
+        if data[key] and data.split != split:
+            raise InputError(f"data.{key} needs --config.data.split={split}.")
+    if not config.noise.test_kinds:
+        raise InputError("noise.test_kinds needs at least one kind of noise.")
+    if (config.model.name == "custom") != bool(config.model.code):
+        raise InputError("baseline:custom and --config.model.code=FILE.py:CLASS go together.")
+    if config.model.width != 1 and config.model.name != "drsn":
+        raise InputError(f"model.width widens drsn, but the model is {config.model.name}.")
     if not config.noise.train_snr_db and config.noise.clean_share < 1:
         raise InputError("noise.train_snr_db is empty. For no noise, set noise.clean_share=1.")
     if config.model.name == "rms" and data.standardize:

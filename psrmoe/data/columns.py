@@ -19,6 +19,12 @@ _SECONDS = [
 ]
 # A clock that gives less than this is not in the unit it seems to be in.
 _LOWEST_RATE_HZ = 100
+# Plain "rate" is not among them: in the MFPT files it is the shaft speed.
+_RATE_NAME = re.compile(r"(fs|sr|ratehz|sampl(e|ing)(rate|freq|frequency))(hz)?")
+
+
+def is_rate_name(name: str) -> bool:
+    return bool(_RATE_NAME.fullmatch(re.sub(r"[\W_]", "", name.lower())))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -26,6 +32,7 @@ class Column:
     names: tuple[str, ...]  # One for each header row, or the variable's name.
     values: np.ndarray  # NaN where a cell holds no number
     rows: np.ndarray | None = None  # In a text file, each value's line number.
+    rate_hz: float | None = None  # What the file states
 
     @property
     def name(self) -> str:
@@ -33,6 +40,15 @@ class Column:
 
     def locate(self, index: int) -> str:
         return f"sample {index}" if self.rows is None else f"row {self.rows[index]}"
+
+    def is_constant(self) -> bool:
+        return bool(self.values.min() == self.values.max())
+
+    def is_bookkeeping(self) -> bool:
+        """Whether this is a setting, or a part of a time of day, which rises and wraps round."""
+        steps = np.diff(self.values[:10_000].astype(np.float64))
+        wraps = len(steps) >= 64 and np.mean(steps > 0) > 0.99
+        return wraps or (not steps.any() and self.is_constant())
 
     def is_clock(self) -> bool:
         """Whether this counts time or rows: it only rises, evenly or under such a name."""
@@ -47,28 +63,34 @@ class Column:
         return len(steps) >= 64 or (len(steps) >= 2 and np.ptp(steps) < 0.05 * steps.mean())
 
 
-def choose_signal(columns: Sequence[Column], channel: str | int | None) -> Column:
-    """The only signal, or the one that `channel` names or numbers (from 0, in file order)."""
+def _matching(signals: dict[int, Column], channel: str | int) -> list[Column]:
+    wanted = str(channel).strip().casefold()
+    exact = [c for c in signals.values() if wanted in (n.casefold() for n in c.names)]
+    if wanted.isdecimal() and (isinstance(channel, int) or not exact):
+        return [signals[int(wanted)]] if int(wanted) in signals else []
+    part = re.compile(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])")
+    return exact or [c for c in signals.values() if part.search(c.name.casefold())]
+
+
+def choose_signal(
+    columns: Sequence[Column], channel: str | int | None, usual: Sequence[str] = ()
+) -> Column:
+    """The one that `channel` names or numbers (from 0, in file order), the only one, or a usual one."""
     numbered = {i: c for i, c in enumerate(columns) if np.isfinite(c.values[:10_000]).any()}
     signals = {i: c for i, c in numbered.items() if not c.is_clock()}
     if len(numbered) == 1:
         signals = numbered
     if not signals:
         raise InputError("it holds no numeric signal")
-    listing = ", ".join(f"{i} ({c.name})" if c.name else str(i) for i, c in [*signals.items()][:12])
-    listing += ", ..." if len(signals) > 12 else ""
+    live = {i: c for i, c in signals.items() if not c.is_bookkeeping()} or signals
+    listing = ", ".join(f"{i} ({c.name})" if c.name else str(i) for i, c in [*live.items()][:12])
+    listing += ", ..." if len(live) > 12 else ""
     if channel is None:
-        if len(signals) > 1:
-            raise InputError(f"it holds {len(signals)} signals. Choose a channel: {listing}")
-        return next(iter(signals.values()))
-
-    wanted = str(channel).strip().casefold()
-    exact = [c for c in signals.values() if wanted in (n.casefold() for n in c.names)]
-    if wanted.isdecimal() and (isinstance(channel, int) or not exact):
-        matches = [signals[int(wanted)]] if int(wanted) in signals else []
-    else:
-        part = re.compile(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])")
-        matches = exact or [c for c in signals.values() if part.search(c.name.casefold())]
+        for matches in [*live.values()], *(_matching(live, name) for name in usual):
+            if len(matches) == 1:
+                return matches[0]
+        raise InputError(f"it holds {len(live)} signals. Choose a channel: {listing}")
+    matches = _matching(signals, channel)
     if len(matches) != 1:
         problem = "matches several signals" if matches else "is not among its signals"
         raise InputError(f"channel {channel!r} {problem}: {listing}")
@@ -101,7 +123,8 @@ def clock_rate(clock: Column) -> float | None:
         return None
     seconds = next((s for pattern, s in _SECONDS if pattern.search(clock.name)), 1.0)
     rate = 1 / (step * seconds)
-    if rate < _LOWEST_RATE_HZ:
+    # A column of whole seconds that ticks once or twice says little about the rate.
+    if rate < _LOWEST_RATE_HZ or rounding > 0.02 * span:
         return None
     # The roundest rate that the rounded times allow: 12,000, not 11,999.98.
     slack = rate * max(rounding / span, 1e-9)

@@ -7,8 +7,8 @@ import numpy as np
 
 from psrmoe.data.dataset import Example
 from psrmoe.data.download import RemoteFile
-from psrmoe.data.readers import read_mat
-from psrmoe.dsp.resample import resample
+from psrmoe.data.formats import read_mat
+from psrmoe.edge import resample
 from psrmoe.errors import InputError
 
 URL = "https://engineering.case.edu/sites/default/files/{name}"

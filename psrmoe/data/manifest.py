@@ -2,18 +2,25 @@
 
 import collections
 import dataclasses
+import os
+import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from psrmoe.data import text
 from psrmoe.data.dataset import Dataset, Example, file_hash
-from psrmoe.data.readers import read_recording
-from psrmoe.dsp.resample import resample
+from psrmoe.data.readers import FORMATS, read_recording
+from psrmoe.edge import resample
 from psrmoe.errors import InputError, suggestion
+from psrmoe.files import unguarded
 
 COLUMNS = ("path", "label", "rate", "channel", "bearing", "condition", "rpm")
+Rows = dict[int, dict[str, str]]
+_DELIMITERS = ",;\t|"
+_HEAD_BYTES = 8192
 _SPELLINGS = {"rate_hz": "rate", "rate_(hz)": "rate", "rate_[hz]": "rate", "sample_rate": "rate"}
 _HERTZ = {"": 1.0, "hz": 1.0, "khz": 1e3}
 _RPM = {"": 1.0, "rpm": 1.0, "1/min": 1.0}
@@ -26,17 +33,20 @@ def _column_name(cell: str) -> str:
     return _SPELLINGS.get(name, name)
 
 
-def _read_rows(path: Path) -> tuple[dict[int, dict[str, str]], list[str]]:
+def _read_rows(path: Path, required: Sequence[str]) -> tuple[Rows, list[str]]:
     """Each row's cells by line number, and the header's unknown columns."""
     lines = text.read_text(path).splitlines(keepends=True)
-    for delimiter in ",;\t|":
+    for delimiter in _DELIMITERS:
         rows = text.split_cells(lines, delimiter)
         headers = ([_column_name(cell) for cell in cells] for _, cells in rows)
-        found = next(((i, h) for i, h in enumerate(headers) if {"path", "label"} <= set(h)), None)
+        found = next(((i, h) for i, h in enumerate(headers) if set(required) <= set(h)), None)
         if found:
             break
     else:
-        raise InputError("it needs a header row with the columns `path` and `label`")
+        names = " and ".join(f"`{name}`" for name in required)
+        raise InputError(
+            f"it needs a header row with the column{'s' * (len(required) > 1)} {names}"
+        )
     start, header = found
     if repeated := [name for name in COLUMNS if header.count(name) > 1]:
         raise InputError(f"it has two columns named `{repeated[0]}`")
@@ -48,12 +58,39 @@ def _read_rows(path: Path) -> tuple[dict[int, dict[str, str]], list[str]]:
         )
     blank = dict.fromkeys(COLUMNS, "")
     return (
-        {line: blank | dict(zip(header, cells, strict=False)) for line, cells in body},
+        {
+            line: blank | dict(zip(header, map(unguarded, cells), strict=False))
+            for line, cells in body
+        },
         [name for name in header if name and name not in COLUMNS],
     )
 
 
-def _unify_spelling(rows: dict[int, dict[str, str]], column: str) -> list[str]:
+def read_rows(path: Path, required: Sequence[str] = ("path", "label")) -> tuple[Rows, list[str]]:
+    """Each row's cells by line number, and what the user should know."""
+    try:
+        rows, unknown_columns = _read_rows(path, required)
+    except OSError as error:
+        raise InputError(f"Cannot read the manifest {path}: {error.strerror}.") from None
+    except InputError as error:
+        raise InputError(f"Cannot read the manifest {path}: {error}.") from None
+    return rows, [f"Ignored the column {c!r}.{suggestion(c, COLUMNS)}" for c in unknown_columns]
+
+
+def is_manifest(path: Path) -> bool:
+    """Whether a row near the top has the cell `path`, alone or with another of the columns."""
+    if path.suffix.lower() in FORMATS or not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:  # The names are ASCII in every encoding, but for UTF-16's zeros.
+        head = re.sub(rb"[^ -~\t\r\n]|\"", b"", file.read(_HEAD_BYTES)).decode()
+    rows = (
+        set(map(_column_name, re.split(f"[{_DELIMITERS}]", line))) - {""}
+        for line in head.splitlines()
+    )
+    return any("path" in row and (len(row) == 1 or len(row & set(COLUMNS)) > 1) for row in rows)
+
+
+def _unify_spelling(rows: Rows, column: str) -> list[str]:
     """Give cells that differ only in case or spacing their commonest spelling, and say so."""
     spellings = collections.defaultdict(list)
     for row in rows.values():
@@ -78,7 +115,10 @@ class _Entry:
     path: str
 
 
-def _read_entry(folder: Path, line: int, row: dict[str, str]) -> _Entry:
+def parse_row(
+    folder: Path, row: dict[str, str]
+) -> tuple[Path, str | None, float | None, float | None]:
+    """A row's file, channel, rate and speed."""
     if not row["path"]:
         raise InputError("It has no path.")
     numbers = {}
@@ -88,18 +128,23 @@ def _read_entry(folder: Path, line: int, row: dict[str, str]) -> _Entry:
         except InputError as error:
             raise InputError(f"The {name} {error}.") from None
     file = folder / PureWindowsPath(row["path"]).as_posix()
-    recording = read_recording(file, row["channel"] or None, numbers["rate"])
+    return file, row["channel"] or None, numbers["rate"], numbers["rpm"]
+
+
+def _read_entry(folder: Path, line: int, row: dict[str, str]) -> _Entry:
+    file, channel, rate_hz, rpm = parse_row(folder, row)
+    recording = read_recording(file, channel, rate_hz)
     if np.ptp(recording.samples) == 0:
         raise InputError(f"{row['path']} is constant: it holds no vibration.")
-    channel = f", channel {row['channel']}" if row["channel"] else ""
+    which = f", channel {channel}" if channel else ""
     example = Example(
-        name=f"{row['path']} (row {line}{channel})",
+        name=f"{row['path']} (row {line}{which})",
         samples=recording.samples,
         label=row["label"],
         source=file_hash(file),
         bearing=row["bearing"],
         condition=row["condition"],
-        rpm=numbers["rpm"],
+        rpm=rpm,
     )
     return _Entry(line, example, recording.rate_hz, row["path"])
 
@@ -120,15 +165,9 @@ def _repeats(entries: list[_Entry]) -> dict[int, _Entry]:
     return repeats
 
 
-def load(path: Path) -> Dataset:
-    """Read every labelled row, at the lowest of their rates. One error names all the bad rows."""
-    try:
-        rows, unknown_columns = _read_rows(path)
-    except OSError as error:
-        raise InputError(f"Cannot read the manifest {path}: {error.strerror}.") from None
-    except InputError as error:
-        raise InputError(f"Cannot read the manifest {path}: {error}.") from None
-    notes = [f"Ignored the column {c!r}.{suggestion(c, COLUMNS)}" for c in unknown_columns]
+def load(path: Path, rate_hz: float | None = None, fewest_classes: int = 2) -> Dataset:
+    """Read every labelled row, by default at their lowest rate. One error names all the bad rows."""
+    rows, notes = read_rows(path)
     if unlabelled := [str(line) for line, row in rows.items() if not row["label"]]:
         notes.append(f"Left out {len(unlabelled)} with no label: row {', '.join(unlabelled)}.")
     rows = {line: row for line, row in rows.items() if row["label"]}
@@ -152,7 +191,7 @@ def load(path: Path) -> Dataset:
     labels = tuple(sorted({row["label"] for row in rows.values()}))
     if not labels:
         problems.append("No row has a label.")
-    elif len(labels) == 1:
+    elif len(labels) < fewest_classes:
         lines = ", ".join(map(str, rows))
         problems.append(f"There is only one class, {labels[0]!r} (row {lines}). Two are needed.")
     if problems:
@@ -161,9 +200,10 @@ def load(path: Path) -> Dataset:
     # Sorting by content makes the result independent of the order of the rows.
     entries = [e for e in entries if e.line not in repeats]
     entries.sort(key=lambda e: (e.example.label, e.example.samples[:256].tobytes()))
-    rate_hz = min(e.rate_hz for e in entries)
-    if faster := sum(e.rate_hz != rate_hz for e in entries):
-        notes.append(f"Resampled {faster} of {len(entries)} to the lowest rate, {rate_hz:g} Hz.")
+    whose = "the model's" if rate_hz else "the lowest"
+    rate_hz = rate_hz or min(e.rate_hz for e in entries)
+    if others := sum(e.rate_hz != rate_hz for e in entries):
+        notes.append(f"Resampled {others} of {len(entries)} to {whose} rate, {rate_hz:g} Hz.")
     examples = tuple(
         dataclasses.replace(e.example, samples=resample(e.example.samples, e.rate_hz, rate_hz))
         for e in entries

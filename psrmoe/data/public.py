@@ -80,8 +80,15 @@ def _load(
     return Dataset(name, labels, source.RATE_HZ, tuple(examples), hashes, tuple(notes))
 
 
-def load_cwru(loads: Sequence[int]) -> Dataset:
-    return _load(cwru, [cwru.PARTS[load] for load in sorted(set(loads))], tuple(cwru.FIRST_FILE))
+def load_cwru(loads: Sequence[int], classes: int = 10) -> Dataset:
+    """Ten classes, or four: each fault type, with its three sizes as three bearings."""
+    label_of = {name: name if classes == 10 else name.split()[0] for name in cwru.FIRST_FILE}
+    return _load(
+        cwru,
+        [cwru.PARTS[load] for load in sorted(set(loads))],
+        tuple(dict.fromkeys(label_of.values())),
+        lambda example: dataclasses.replace(example, label=label_of[example.label]),
+    )
 
 
 def load_jnu() -> Dataset:

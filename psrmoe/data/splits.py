@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,10 +40,18 @@ def _portion(count: int, share: float) -> int:
 
 
 class _Splitter:
-    def __init__(self, data: Dataset, window: int, shares: Sequence[float], seed: int) -> None:
-        self.labels, self.window, self.seed = data.labels, window, seed
+    """It splits the recordings of the classes in `labels`."""
+
+    def __init__(
+        self, data: Dataset, labels: Sequence[str], window: int, shares: Sequence[float], seed: int
+    ) -> None:
+        self.labels, self.window, self.seed = labels, window, seed
         self.train_share, self.validation_share, self.test_share = np.divide(shares, sum(shares))
-        self.examples = {i: e for i, e in enumerate(data.examples) if len(e.samples) >= window}
+        self.examples = {
+            i: e
+            for i, e in enumerate(data.examples)
+            if e.label in labels and len(e.samples) >= window
+        }
 
     def whole(self, i: int) -> Segment:
         return Segment(i, 0, len(self.examples[i].samples))
@@ -146,19 +154,27 @@ class _NotAllowedError(Exception):
         self.reason, self.examples = reason, examples
 
 
-def _test_conditions(data: Dataset, wanted: Sequence[str]) -> set[str]:
-    # The length goes first, so that 800 comes before 1000.
-    present = {e.condition.casefold(): e.condition for e in data.examples}
-    names = sorted(present.values(), key=lambda name: (len(name), name))
-    if absent := [name for name in wanted if name.casefold() not in present]:
-        raise InputError(
-            f"data.test_conditions has {absent[0]!r}, but the conditions are: {', '.join(names)}."
-        )
-    return {present[name.casefold()] for name in wanted} or {names[-1]}
+def _named(key: str, wanted: Sequence[str], present: Iterable[str]) -> list[str]:
+    """The members of `present` that the config's `key` names, in any letter case."""
+    spelling = {name.casefold(): name for name in present}
+    if absent := [name for name in wanted if name.casefold() not in spelling]:
+        choices = ", ".join(sorted(spelling.values(), key=_numerically))
+        raise InputError(f"data.{key} has {absent[0]!r}, but the data has only: {choices}.")
+    return [spelling[name.casefold()] for name in wanted]
+
+
+def _numerically(name: str) -> tuple[int, str]:
+    """A sort key under which 800 comes before 1000."""
+    return len(name), name
 
 
 def _split(
-    kind: str, data: Dataset, splitter: _Splitter, stride: int, test_conditions: Sequence[str]
+    kind: str,
+    data: Dataset,
+    splitter: _Splitter,
+    in_time: _Splitter,
+    stride: int,
+    tested: Mapping[str, Sequence[str]],
 ) -> tuple[Parts, list[str]]:
     notes = []
     if kind in ("bearing", "condition") and (
@@ -174,11 +190,22 @@ def _split(
         reserved = {e.source for e in data.examples if e.held_out}
         parts = splitter.by_group(lambda e: e.source, reserved, validate=True)
     elif kind == "bearing":
-        parts = splitter.by_group(lambda e: e.bearing, set(), validate=True)
+        held = _named("test_bearings", tested[kind], (e.bearing for e in data.examples))
+        parts = splitter.by_group(lambda e: e.bearing, set(held), validate=True)
+        bearings = ", ".join(sorted({data.examples[s.example].bearing for s in parts[2]}))
+        notes.append(f"Tested on bearings that were not trained on: {bearings}.")
     else:
-        tested = _test_conditions(data, test_conditions)
-        parts = splitter.by_group(lambda e: e.condition, tested, validate=False)
-        notes.append(f"Tested on condition {', '.join(sorted(tested))}, which was not trained on.")
+        conditions = {e.condition for e in data.examples}
+        held = _named("test_conditions", tested[kind], conditions)
+        held = held or [max(conditions, key=_numerically)]
+        parts = splitter.by_group(lambda e: e.condition, set(held), validate=False)
+        notes.append(f"Tested on condition {', '.join(sorted(held))}, which was not trained on.")
+    if in_time.labels:
+        for part, more in zip(parts, in_time.in_time(), strict=True):
+            part += more
+        notes.append(
+            f"Split in time, so tested on the recordings trained on: {', '.join(in_time.labels)}."
+        )
 
     seen = [{data.examples[s.example].label for s in part} for part in parts]
     if lacking := [label for label in data.labels if not all(label in part for part in seen)]:
@@ -204,13 +231,21 @@ def split_dataset(
     *,
     stride: int | None = None,
     test_conditions: Sequence[str] = (),
+    test_bearings: Sequence[str] = (),
+    split_in_time: Sequence[str] = (),
     seed: int = 0,
 ) -> Split:
     """Split by `kind`. `auto` is the first of `bearing`, `recording` and `time` that works.
 
-    Every class must be in all three parts. `stride` only matters to `shuffled`.
+    Every class must be in all three parts. `stride` only matters to `shuffled`. The classes in
+    `split_in_time` are split so whatever the kind, as one with a single bearing may have to be.
     """
-    splitter = _Splitter(data, window, shares, seed)
+    exempt = _named("split_in_time", split_in_time, data.labels)
+    rest = [label for label in data.labels if label not in exempt]
+    if not rest:
+        raise InputError("data.split_in_time names every class. Use data.split=time.")
+    splitter, in_time = (_Splitter(data, own, window, shares, seed) for own in (rest, exempt))
+    tested = {"condition": test_conditions, "bearing": test_bearings}
     notes = []
     if short := [e.name for e in data.examples if len(e.samples) < window]:
         notes.append(f"Left out, as shorter than one window: {', '.join(short)}.")
@@ -219,7 +254,7 @@ def split_dataset(
         kinds = ["bearing"] * any(e.bearing for e in data.examples) + ["recording", "time"]
     for candidate in kinds:
         try:
-            parts, more = _split(candidate, data, splitter, stride or window, test_conditions)
+            parts, more = _split(candidate, data, splitter, in_time, stride or window, tested)
             break
         except _NotAllowedError as error:
             if candidate == kinds[-1]:

@@ -1,7 +1,9 @@
 """Columns of numbers from a text table, whatever its separator, decimal mark and header."""
 
 import collections
+import contextlib
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from psrmoe.errors import InputError
 
 _ONE_COMMA_NUMBER = re.compile(r"[-+\u2212]?\d+(,\d+)?([eE][-+]?\d+)?")
 _GAP = re.compile(r"|n/?a|null|#n/a|#[A-Z/0]+[!?]", re.IGNORECASE)
+_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
 _SAMPLE_LINES = 200
 
 
@@ -69,6 +72,15 @@ def _numbers(cells: list[str], name: str) -> np.ndarray:
     return np.array([text.to_float(cell) for cell in cells], dtype=np.float64)
 
 
+def _seconds(cells: list[str]) -> np.ndarray:
+    """A column of dates with times, as seconds from the first. Any other text gives NaN."""
+    if _DATE_AND_TIME.match(cells[0]):
+        with contextlib.suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            times = np.array([cell.replace(",", ".") for cell in cells], "datetime64[ns]")
+            return (times - times[0]) / np.timedelta64(1, "s")
+    return np.full(len(cells), np.nan)
+
+
 def _has_only_gaps_and_numbers(cells: list[str], used: frozenset[int]) -> bool:
     """Tell a first row of data that has a gap from a last row of the header."""
     return len(cells) > max(used) and all(
@@ -103,6 +115,6 @@ def read_table(path: Path) -> list[Column]:
     for i in range(max(used) + 1):
         names = tuple(filter(None, (cells[i].lstrip("# ") for cells in header)))
         cells = [row[i] if i < len(row) else "" for _, row in body]
-        values = _numbers(cells, str(i)) if i in used else np.full(len(body), np.nan)
+        values = _numbers(cells, str(i)) if i in used else _seconds(cells)
         columns.append(Column(names, values, numbers))
     return columns

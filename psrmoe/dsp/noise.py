@@ -2,8 +2,12 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from psrmoe.shapes import Array, Float, Integer
+
+# Impulsive noise: this share of the samples is struck, this many times harder than the rest.
+_STRUCK_SHARE, _STRIKE_GAIN = 0.01, 30.0
 
 
 def _centre(x: Array) -> tuple[Array, Array]:
@@ -20,6 +24,26 @@ def standardize(x: Float[Array, "*batch samples"]) -> Float[Array, "*batch sampl
     """Each window at mean 0 and variance 1. A constant window becomes zeros."""
     centred, deviation = _centre(x)
     return centred / jnp.where(deviation == 0, 1, deviation)
+
+
+def white_noise(key: Array, samples: int) -> Float[Array, " samples"]:
+    return jax.random.normal(key, (samples,))
+
+
+def pink_noise(key: Array, samples: int) -> Float[Array, " samples"]:
+    """Gaussian noise whose power falls as 1 / f from the window's lowest frequency. Variance 1."""
+    gain = np.arange(samples // 2 + 1, dtype=np.float32).clip(1) ** -0.5
+    return standardize(jnp.fft.irfft(jnp.fft.rfft(white_noise(key, samples)) * gain, samples))
+
+
+def impulsive_noise(key: Array, samples: int) -> Float[Array, " samples"]:
+    """Bernoulli-Gaussian noise: rare strikes carry nine tenths of its power. Variance 1."""
+    where, size = jax.random.split(key)
+    struck = jax.random.bernoulli(where, _STRUCK_SHARE, (samples,))
+    return standardize(white_noise(size, samples) * jnp.where(struck, _STRIKE_GAIN, 1))
+
+
+NOISES = {"white": white_noise, "pink": pink_noise, "impulsive": impulsive_noise}
 
 
 def add_noise(

@@ -58,9 +58,13 @@ def false_neighbours(
     return np.array(shares)
 
 
+def dimension_from(shares: Float[np.ndarray, " dimensions"], tolerance: float = 0.01) -> int:
+    """The first dimension whose share of false neighbours is within `tolerance` of the least."""
+    return 1 + int(np.argmax(shares <= shares.min() + tolerance))
+
+
 def choose_dimension(
     x: Real[np.ndarray, " samples"], delay: int, max_dimension: int = 30, tolerance: float = 0.01
 ) -> int:
-    """The first dimension whose share of false neighbours is within `tolerance` of the least."""
-    shares = false_neighbours(x, delay, max_dimension)
-    return 1 + int(np.argmax(shares <= shares.min() + tolerance))
+    """The dimension that the signal's `false_neighbours` suggest."""
+    return dimension_from(false_neighbours(x, delay, max_dimension), tolerance)

@@ -21,9 +21,9 @@ _LONG_KERNEL = 33
 _BLOCK = 128
 
 
-def plain_convolve(x: Array, kernel: Array) -> Array:
-    """XLA's own convolution, padded to keep the size."""
-    strides = (1,) * (x.ndim - 2)
+def plain_convolve(x: Array, kernel: Array, stride: int = 1) -> Array:
+    """XLA's own convolution, padded so that only the stride changes the size."""
+    strides = (stride,) * (x.ndim - 2)
     return lax.conv_general_dilated(x, kernel, strides, "SAME", dimension_numbers=_LAYOUTS[x.ndim])
 
 

@@ -3,19 +3,18 @@
 import dataclasses
 
 import jax
-import jax.numpy as jnp
 from flax import nnx
 from jax import lax
 
 from psrmoe.models.copamoe import CoPaMoEConv, MPOConv
 from psrmoe.models.layers import Conv
-from psrmoe.models.norm import BatchNorm, along_channels
+from psrmoe.models.norm import BatchNorm
 from psrmoe.shapes import Array, Float
 
 
 @dataclasses.dataclass(frozen=True)
 class DenoiserSizes:
-    kind: str = "copamoe"  # or "dncnn", with plain kernels
+    kind: str = "copamoe"  # or "dncnn", with plain kernels, or a comparison denoiser
     channels: int = 16
     blocks: int = 4
     experts: int = 3
@@ -38,20 +37,11 @@ def _middle_conv(sizes: DenoiserSizes, rngs: nnx.Rngs) -> nnx.Module:
     )
 
 
-class _FirstConv(Conv):
-    def __init__(self, channels: int, *, rngs: nnx.Rngs) -> None:
-        super().__init__((3, 3), 1, channels, rngs=rngs)
-        self.bias = nnx.Param(jnp.zeros(channels))
-
-    def __call__(self, x: Array) -> Array:
-        return super().__call__(x) + along_channels(self.bias[...], x)
-
-
 class Denoiser(nnx.Module):
     """Conv and ReLU; blocks of conv, BatchNorm and ReLU; a bare conv that predicts the noise."""
 
     def __init__(self, sizes: DenoiserSizes, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
-        self.first = _FirstConv(sizes.channels, rngs=rngs)
+        self.first = Conv((3, 3), 1, sizes.channels, bias=True, rngs=rngs)
         self.convs = nnx.List([_middle_conv(sizes, rngs) for _ in range(sizes.blocks)])
         self.norms = nnx.List([BatchNorm(sizes.channels) for _ in range(sizes.blocks)])
         self.last = Conv((3, 3), sizes.channels, 1, rngs=rngs)

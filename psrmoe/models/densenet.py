@@ -1,4 +1,4 @@
-"""The DenseNet that classifies maps (PaEDNet Eq. 38-40)."""
+"""The DenseNet that classifies maps (PaEDNet Eq. 38-40), or in one dimension the raw window."""
 
 import dataclasses
 
@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from psrmoe.models.layers import Conv, Dense, WideConv
+from psrmoe.models.layers import Classifier, Conv, Dense, WideConv
 from psrmoe.models.norm import Affine, BatchNorm
-from psrmoe.models.pooling import average_pool
+from psrmoe.models.pooling import average_pool, global_mean
 from psrmoe.shapes import Array, Float
 
 
@@ -20,6 +20,7 @@ class DenseNetSizes:
     blocks: int = 3
     layers: int = 3
     growth: int = 16
+    taps: tuple[int, ...] = (3, 3)
 
 
 class DenseBlock(nnx.Module):
@@ -29,11 +30,12 @@ class DenseBlock(nnx.Module):
     once, and each layer keeps only its own scale and bias.
     """
 
-    def __init__(self, inputs: int, layers: int, growth: int, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, inputs: int, sizes: DenseNetSizes, *, rngs: nnx.Rngs) -> None:
+        layers, growth = sizes.layers, sizes.growth
         widths = [inputs + i * growth for i in range(layers + 1)]
         self.norms = nnx.List([BatchNorm(n, affine=False) for n in [inputs] + [growth] * layers])
         self.affines = nnx.List([Affine(n) for n in widths])
-        self.convs = nnx.List([Conv((3, 3), n, growth, rngs=rngs) for n in widths[:-1]])
+        self.convs = nnx.List([Conv(sizes.taps, n, growth, rngs=rngs) for n in widths[:-1]])
         self.outputs = widths[-1]
 
     def __call__(self, x: Array) -> Array:
@@ -46,7 +48,7 @@ class DenseBlock(nnx.Module):
         return x
 
 
-class DenseNet(nnx.Module):
+class DenseNet(Classifier):
     """A stem, dense blocks with transitions that halve them, global pooling and a dense head."""
 
     def __init__(
@@ -57,17 +59,18 @@ class DenseNet(nnx.Module):
         blocks, transitions = [], []
         for i in range(sizes.blocks):
             if i:
-                transitions.append(Conv((1, 1), channels, channels // 2, rngs=rngs))
+                transitions.append(Conv((1,) * len(sizes.taps), channels, channels // 2, rngs=rngs))
                 channels //= 2
-            blocks.append(DenseBlock(channels, sizes.layers, sizes.growth, rngs=rngs))
+            blocks.append(DenseBlock(channels, sizes, rngs=rngs))
             channels = blocks[-1].outputs
         self.blocks, self.transitions = nnx.List(blocks), nnx.List(transitions)
         self.head = Dense(channels, classes, rngs=rngs)
         self.dtype = dtype
 
-    def __call__(self, maps: Float[Array, "batch height width"]) -> Float[Array, "batch classes"]:
-        x = self.blocks[0](self.stem((2 * maps - 1).astype(self.dtype)))
+    def features(self, inputs: Float[Array, "batch *space"]) -> Float[Array, "batch features"]:
+        x = 2 * inputs - 1 if inputs.ndim == 3 else inputs  # A grey map is centred first.
+        x = self.blocks[0](self.stem(x.astype(self.dtype)))
         for i, transition in enumerate(self.transitions):
             # Eq. 38 pools after the 1 x 1 conv. The two commute, and this order costs a quarter.
             x = self.blocks[i + 1](transition(average_pool(x)))
-        return self.head(x.mean(axis=(1, 2), dtype=jnp.float32))
+        return global_mean(x)

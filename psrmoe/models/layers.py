@@ -1,14 +1,16 @@
 """The layers that the networks share. Each computes in its input's dtype, from float32 weights."""
 
+import abc
 import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax import lax
 
-from psrmoe.models.conv import convolve
-from psrmoe.models.norm import along_channels
+from psrmoe.models.conv import convolve, plain_convolve
+from psrmoe.models.norm import BatchNorm, along_channels
 from psrmoe.shapes import Array, Float
 
 
@@ -49,20 +51,78 @@ class MLP(nnx.Module):
         return self.output(jax.nn.relu(self.hidden(x)))
 
 
-class Conv(nnx.Module):
-    """A stride-1 convolution that keeps the size. It has no bias: a BatchNorm follows."""
+class Classifier(nnx.Module, abc.ABC):
+    """A model whose logits are its `head` on its `features`. Reports plot the features by t-SNE."""
 
-    def __init__(self, taps: tuple[int, ...], inputs: int, outputs: int, *, rngs: nnx.Rngs) -> None:
+    head: Callable[[Array], Array]
+
+    @abc.abstractmethod
+    def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
+        """In float32, whatever the model's dtype."""
+
+    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+        return self.head(self.features(windows))
+
+
+class Dropout(nnx.Module):
+    """It draws each window's mask from that window's key, so the device count changes no mask.
+
+    The training step sets `window_keys`. Without them, nothing is dropped.
+    """
+
+    def __init__(self, rate: float) -> None:
+        self.rate = rate
+        self.window_keys: Array | None = nnx.data(None)
+
+    def __call__(self, x: Array) -> Array:
+        if self.window_keys is None:
+            return x
+        draws = jax.vmap(lambda key: jax.random.uniform(key, x.shape[1:]))(self.window_keys)
+        return jnp.where(draws < self.rate, 0, x / (1 - self.rate))
+
+
+class Conv(nnx.Module):
+    """A padded convolution. By default it has no bias, which a BatchNorm would cancel."""
+
+    def __init__(
+        self,
+        taps: tuple[int, ...],
+        inputs: int,
+        outputs: int,
+        stride: int = 1,
+        *,
+        bias: bool = False,
+        rngs: nnx.Rngs,
+    ) -> None:
         self.kernel = _kernel(rngs, *taps, inputs, outputs)
+        self.bias = nnx.Param(jnp.zeros(outputs)) if bias else None
+        self.stride = stride
 
     def __call__(self, x: Array) -> Array:
         kernel = self.kernel[...].astype(x.dtype)
         *taps, inputs, outputs = kernel.shape
         if math.prod(taps) == 1:
-            return (x.reshape(-1, inputs) @ kernel.reshape(inputs, outputs)).reshape(
-                *x.shape[:-1], outputs
-            )
-        return convolve(x, kernel)
+            x = lax.slice(x, (0,) * x.ndim, x.shape, (1, *(self.stride for _ in taps), 1))
+            y = x.reshape(-1, inputs) @ kernel.reshape(inputs, outputs)
+            y = y.reshape(*x.shape[:-1], outputs)
+        elif self.stride == 1 and all(n % 2 for n in taps):
+            y = convolve(x, kernel)
+        else:
+            y = plain_convolve(x, kernel, self.stride)
+        return y if self.bias is None else y + along_channels(self.bias[...], y)
+
+
+class ConvNorm(nnx.Module):
+    """A convolution, then BatchNorm."""
+
+    def __init__(
+        self, taps: tuple[int, ...], inputs: int, outputs: int, stride: int = 1, *, rngs: nnx.Rngs
+    ) -> None:
+        self.conv = Conv(taps, inputs, outputs, stride, rngs=rngs)
+        self.norm = BatchNorm(outputs)
+
+    def __call__(self, x: Array) -> Array:
+        return self.norm(self.conv(x))
 
 
 class WideConv(nnx.Module):

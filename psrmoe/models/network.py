@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -20,10 +20,17 @@ Vector = TypeVar("Vector", Array, np.ndarray)
 _RUN_ONCE = {"xla_backend_optimization_level": 0}
 
 
+def _name(path: tuple) -> str:
+    return "/".join(map(str, path))
+
+
 def weights_of(module: nnx.Module, *filters: nnx.filterlib.Filter) -> Weights:
-    """The variables of `module` that pass all of `filters`."""
-    state = nnx.state(module, nnx.All(*filters))
-    return {"/".join(map(str, path)): v.get_value() for path, v in nnx.to_flat_state(state)}
+    """The variables and arrays of `module` that pass all of `filters`. Random streams are not."""
+    state = nnx.state(module, nnx.All(nnx.Not(nnx.RngState), *filters))
+    return {
+        _name(path): leaf.get_value() if isinstance(leaf, nnx.Variable) else leaf
+        for path, leaf in nnx.to_flat_state(state)
+    }
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,12 +87,19 @@ class Network:
                 jax.jit(create, compiler_options=_RUN_ONCE)(jax.random.key(seed, impl="unsafe_rbg"))
             )
 
-    def bind(self, weights: Mapping[str, ArrayLike]) -> Predictor:
-        """A predictor with these weights, in inference mode."""
-        state = [
-            (path, variable.replace(weights[name]))
-            for name, (path, variable) in zip(self.layout.shapes, self._variables, strict=True)
-        ]
+    def bind(self, weights: Mapping[str, ArrayLike], key: Array | None = None) -> Predictor:
+        """A predictor with these weights, in inference mode. `key` seeds its random streams."""
+
+        def fill(number: int, path: tuple, leaf: Any) -> Any:
+            if isinstance(leaf, nnx.RngKey):
+                own = jax.random.fold_in(jax.random.key(0) if key is None else key, number)
+                return leaf.replace(jax.random.split(own, leaf.shape))
+            if isinstance(leaf, nnx.RngCount):
+                return leaf.replace(jnp.zeros(leaf.shape, leaf.dtype))
+            value = weights[_name(path)]
+            return leaf.replace(value) if isinstance(leaf, nnx.Variable) else value
+
+        state = [(path, fill(i, path, leaf)) for i, (path, leaf) in enumerate(self._variables)]
         predictor = nnx.merge(self._graph, nnx.from_flat_state(state))
         predictor.eval()
         return predictor

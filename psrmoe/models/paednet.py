@@ -5,6 +5,8 @@ import dataclasses
 from flax import nnx
 
 from psrmoe.dsp import maps
+from psrmoe.models.baselines.cyclegan import CycleGAN
+from psrmoe.models.baselines.ffdnet import FFDNet
 from psrmoe.models.denoiser import Denoiser, DenoiserSizes
 from psrmoe.models.densenet import DenseNet, DenseNetSizes
 from psrmoe.shapes import Array, Float
@@ -31,6 +33,9 @@ class MapView:
         return maps.similarity_map(windows, self.delay, self.dimension)
 
 
+DENOISERS = {"copamoe": Denoiser, "dncnn": Denoiser, "ffdnet": FFDNet, "cyclegan": CycleGAN}
+
+
 class PaEDNet(nnx.Module):
     def __init__(
         self,
@@ -43,10 +48,13 @@ class PaEDNet(nnx.Module):
     ) -> None:
         self.view = view
         self.classifier = DenseNet(classes, DenseNetSizes(), dtype, rngs=rngs)
-        self.denoiser = Denoiser(denoiser, dtype, rngs=rngs) if denoiser else None
+        self.denoiser = DENOISERS[denoiser.kind](denoiser, dtype, rngs=rngs) if denoiser else None
 
-    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+    def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
         images = self.view(windows)
         if self.denoiser is not None:
             images, _ = self.denoiser(images)
-        return self.classifier(images)
+        return self.classifier.features(images)
+
+    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+        return self.classifier.head(self.features(windows))

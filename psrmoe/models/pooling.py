@@ -51,3 +51,8 @@ def average_pool(x: Float[Array, "batch *space channels"]) -> Float[Array, "batc
             first, second = jnp.unstack(_groups(x, 2, axis), axis=axis + 1)
             x = (first + second) / 2
     return x
+
+
+def global_mean(x: Float[Array, "batch *space channels"]) -> Float[Array, "batch channels"]:
+    """Each channel's mean, in float32."""
+    return x.mean(axis=tuple(range(1, x.ndim - 1)), dtype=jnp.float32)

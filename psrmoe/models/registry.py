@@ -9,9 +9,22 @@ from psrmoe.dsp.embedding import embedded_length
 from psrmoe.dsp.maps import lag_block
 from psrmoe.errors import InputError
 from psrmoe.models import paths
-from psrmoe.models.baselines import controls, wdcnn
+from psrmoe.models.baselines import (
+    cnn_lstm,
+    controls,
+    cwt_efficientnet,
+    darm,
+    drsn,
+    mdcae_cacnn,
+    mlsca,
+    mscnn,
+    resnet,
+    sc_capsenet,
+    sl_transformer,
+    wdcnn,
+)
 from psrmoe.models.denoiser import DenoiserSizes
-from psrmoe.models.densenet import DenseNetSizes
+from psrmoe.models.densenet import DenseNet, DenseNetSizes
 from psrmoe.models.paednet import MapView, PaEDNet
 from psrmoe.models.rgafnet import DUFNet, ImprovedWDCNN, RGAFNet
 
@@ -26,32 +39,67 @@ class ModelSpec:
     denoiser: DenoiserSizes | None = dataclasses.field(default_factory=DenoiserSizes)
     standardize: bool = True
     test_views: int = 1
+    width: int = 1
+    code: Callable[..., nnx.Module] | None = None  # What builds a `custom` model
 
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    title: str
+    name: str
+    fidelity: str
     build: Callable[[ModelSpec, nnx.Rngs], nnx.Module]
     shortest_window: int = 1
 
+    @property
+    def title(self) -> str:
+        """The name as every table and plot shows it."""
+        return f"{self.name} (stand-in)" if self.fidelity == STAND_IN else self.name
 
+
+def _plain(model: Callable[..., nnx.Module], *sizes: object) -> Callable:
+    """The builder of a model that takes a window of any length."""
+    return lambda spec, rngs: model(spec.classes, *sizes, spec.dtype, rngs=rngs)
+
+
+# How closely a model follows its source. docs/baselines.md has the details.
+OURS, FAITHFUL, LIKELY = "from its paper", "faithful", "likely source"
+STAND_IN, ABLATION, CONTROL = "stand-in", "ablation", "control"
 _PATHS = max(paths.STABLE.shortest_window, paths.ADAPTIVE.shortest_window)
 MODELS = {
     "paednet": Entry(
-        "PaEDNet", lambda s, r: PaEDNet(s.classes, s.view, s.denoiser, s.dtype, rngs=r)
+        "PaEDNet", OURS, lambda s, r: PaEDNet(s.classes, s.view, s.denoiser, s.dtype, rngs=r)
     ),
-    "rgafnet": Entry("RGAF-Net", lambda s, r: RGAFNet(s.classes, s.dtype, rngs=r), _PATHS),
-    "duf_net": Entry("DUF-Net", lambda s, r: DUFNet(s.classes, s.dtype, rngs=r), _PATHS),
-    "improved_wdcnn": Entry(
-        "Improved WDCNN", lambda s, r: ImprovedWDCNN(s.classes, s.dtype, rngs=r), _PATHS
-    ),
+    "rgafnet": Entry("RGAF-Net", OURS, _plain(RGAFNet), _PATHS),
+    "densenet_1d": Entry("1-D DenseNet", ABLATION, _plain(DenseNet, DenseNetSizes(taps=(3,))), 16),
+    "duf_net": Entry("DUF-Net", ABLATION, _plain(DUFNet), _PATHS),
+    "improved_wdcnn": Entry("Improved WDCNN", ABLATION, _plain(ImprovedWDCNN), _PATHS),
     "wdcnn": Entry(
         "WDCNN",
+        FAITHFUL,
         lambda s, r: wdcnn.WDCNN(s.classes, s.window, s.dtype, rngs=r),
         wdcnn.SHORTEST_WINDOW,
     ),
-    "spectrum": Entry("spectrum", lambda s, r: controls.Spectrum(s.classes, s.window, rngs=r)),
-    "rms": Entry("rms", lambda s, r: controls.RMS(s.classes, rngs=r)),
+    "drsn": Entry("DRSN", FAITHFUL, lambda s, r: drsn.DRSN(s.classes, s.width, s.dtype, rngs=r)),
+    "darm": Entry("DARM", FAITHFUL, _plain(darm.DARM), darm.SHORTEST_WINDOW),
+    "cnn_lstm": Entry("CNN-LSTM", LIKELY, _plain(cnn_lstm.CNNLSTM), 16),
+    "resnet": Entry("ResNet-18", LIKELY, _plain(resnet.ResNet, resnet.RESNET_18)),
+    "resnet_small": Entry("Small ResNet", LIKELY, _plain(resnet.ResNet, resnet.SMALL)),
+    "mscnn": Entry("MSCNN", LIKELY, _plain(mscnn.MSCNN), mscnn.SHORTEST_WINDOW),
+    "cwt_efficientnet": Entry(
+        "CWT-EfficientNet",
+        STAND_IN,
+        _plain(cwt_efficientnet.CWTEfficientNet),
+        cwt_efficientnet.SHORTEST_WINDOW,
+    ),
+    "sc_capsenet": Entry("SC-CAPSENET", STAND_IN, _plain(sc_capsenet.SCCapseNet), 128),
+    "sl_transformer": Entry("SL Transformer", STAND_IN, _plain(sl_transformer.SLTransformer), 64),
+    "mlsca": Entry("MLSCA", STAND_IN, _plain(mlsca.MLSCA), 128),
+    "mdcae_cacnn": Entry("MDCAE-CACNN", STAND_IN, _plain(mdcae_cacnn.MDCAECACNN), 128),
+    "spectrum": Entry(
+        "spectrum", CONTROL, lambda s, r: controls.Spectrum(s.classes, s.window, rngs=r)
+    ),
+    "rms": Entry("rms", CONTROL, lambda s, r: controls.RMS(s.classes, rngs=r)),
+    "custom": Entry("your model", "your own", lambda s, r: s.code(s.classes, s.window, rngs=r)),  # type: ignore[misc]
 }
 
 # Floats that a training step holds for each pixel of a map, as XLA plans it on a CPU.
@@ -82,6 +130,11 @@ def check_fits(spec: ModelSpec, windows_a_device: int, memory: int) -> None:
         )
     if spec.name != "paednet":
         return
+    if spec.denoiser and spec.denoiser.kind == "cyclegan" and windows_a_device % 2:
+        raise InputError(
+            "CycleGAN takes noisy and clean maps from alternate windows, so train.batch_size must "
+            f"give each device an even number, not {windows_a_device}."
+        )
     floats = _FLOATS_A_DENOISER_CHANNEL * spec.denoiser.channels if spec.denoiser else 0
     each = 4 * max(floats, _FLOATS_WITHOUT_DENOISER) * _map_pixels(spec.view, spec.window)
     if each * windows_a_device > memory:

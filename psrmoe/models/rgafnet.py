@@ -8,7 +8,7 @@ from flax import nnx
 
 from psrmoe.dsp.descriptors import DESCRIPTORS, describe
 from psrmoe.models import paths
-from psrmoe.models.layers import MLP
+from psrmoe.models.layers import MLP, Classifier
 from psrmoe.models.norm import BatchNorm
 from psrmoe.shapes import Array, Float
 
@@ -17,15 +17,15 @@ _QUALITY = 32
 _ROUTER = 160
 
 
-class ImprovedWDCNN(nnx.Module):
+class ImprovedWDCNN(Classifier):
     """The stable path alone."""
 
     def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
         self.stable = paths.Path(paths.STABLE, dtype, rngs=rngs)
         self.head = MLP(self.stable.features, _HEAD, classes, rngs=rngs)
 
-    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
-        return self.head(self.stable(windows))
+    def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
+        return self.stable(windows)
 
 
 class DUFNet(ImprovedWDCNN):
@@ -35,12 +35,12 @@ class DUFNet(ImprovedWDCNN):
         super().__init__(classes, dtype, rngs=rngs)
         self.adaptive = paths.Path(paths.ADAPTIVE, dtype, rngs=rngs)
 
-    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
-        return self.head((self.stable(windows) + self.adaptive(windows)) / 2)
+    def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
+        return (self.stable(windows) + self.adaptive(windows)) / 2
 
 
 class Routed(NamedTuple):
-    logits: Float[Array, "batch classes"]
+    fused: Float[Array, "batch features"]
     weights: Float[Array, "batch 2"]  # alpha: of the stable path, then of the adaptive one
     u: Float[Array, " batch"]
 
@@ -57,13 +57,13 @@ class RGAFNet(DUFNet):
         self.router = MLP(2 * self.stable.features + _QUALITY + 1, _ROUTER, 2, rngs=rngs)
 
     def route(self, windows: Float[Array, "batch samples"]) -> Routed:
-        """The logits, with the router's weights and the uncertainty behind them (Eq. 8-15)."""
+        """The fused features, with the router's weights and the uncertainty behind them (Eq. 8-15)."""
         stable, adaptive = self.stable(windows), self.adaptive(windows)
         q = self.quality(self.descriptor_norm(describe(windows)))
         u = jax.nn.sigmoid(self.uncertainty(q))
         weights = jax.nn.softmax(self.router(jnp.concatenate([stable, adaptive, q, u], axis=-1)))
         fused = weights[:, :1] * stable + weights[:, 1:] * adaptive
-        return Routed(self.head(fused), weights, u[:, 0])
+        return Routed(fused, weights, u[:, 0])
 
-    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
-        return self.route(windows).logits
+    def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
+        return self.route(windows).fused

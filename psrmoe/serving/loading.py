@@ -1,19 +1,53 @@
 """Open the model in a run's folder."""
 
 import os
+from collections.abc import Callable
+
+import numpy as np
 
 from psrmoe import runs
 from psrmoe.errors import InputError
+from psrmoe.models import custom
 from psrmoe.models.network import Network
+from psrmoe.serving import reference
 from psrmoe.serving.model import Model
 
+Code = str | Callable | None
 
-def load(run: str | os.PathLike[str]) -> Model:
-    """Open the model in a run's folder. It needs neither the training data nor the config file."""
-    folder = runs.RunFolder(run)
+
+def restore(folder: runs.RunFolder, code: Code = None) -> tuple[Network, dict[str, np.ndarray]]:
+    """The run's network and its weights."""
     record = folder.record()
-    network = Network(runs.model_spec(record["config"], len(record["labels"])))
-    weights = folder.load_model()
+    stored = record["config"]["model"]["code"]
+    if stored and code is None:
+        raise InputError(
+            f"{folder.path} holds a model of your own, and opening a run never runs code by itself. "
+            f"Name the code again: --code={stored}, or code= in Python."
+        )
+    if code is not None and not stored:
+        raise InputError(f"{folder.path} holds one of psrmoe's own models, which needs no code.")
+    build = custom.load_code(code) if isinstance(code, str) else code
+    spec = runs.model_spec(record["config"], len(record["labels"]), build)
+    network, weights = custom.checked_network(spec), folder.load_model()
     if {name: value.shape for name, value in weights.items()} != network.layout.shapes:
-        raise InputError(f"The model in {folder.path} does not match its config.json.")
-    return Model(network, weights, record["labels"], record["rate_hz"])
+        raise InputError(
+            f"The model in {folder.path} does not match {'that code' if code else 'its config.json'}."
+        )
+    if probed := reference.probe(network, weights):
+        expected = np.array(folder.reference()["probe"])
+        if not np.allclose(probed, expected, atol=0.02 * np.ptp(expected)):
+            raise InputError(f"That code does not compute what the model in {folder.path} did.")
+    return network, weights
+
+
+def load(run: str | os.PathLike[str], code: Code = None) -> Model:
+    """Open the model in a run's folder. It needs neither the training data nor the config file.
+
+    Args:
+        run: The folder.
+        code: For a model of your own: its class, or `FILE.py:CLASS`.
+    """
+    folder = runs.RunFolder(run)
+    (network, weights), record = restore(folder, code), folder.record()
+    familiar = folder.reference()["data"]
+    return Model(network, weights, record["labels"], record["rate_hz"], familiar)

@@ -1,32 +1,55 @@
-"""A finished run as a function from raw windows to probabilities."""
+"""A finished run as a function from raw windows to probabilities, and from a recording to a verdict."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from psrmoe import edge
 from psrmoe.errors import InputError
 from psrmoe.models.network import Network
 from psrmoe.shapes import Array, ArrayLike
 
-_CHUNK = 64
+_CHUNK = 32
 
 
 class Model:
     """A trained model. It takes `window` samples at `rate_hz`, and scores each of `labels`."""
 
     def __init__(
-        self, network: Network, weights: dict[str, np.ndarray], labels: list[str], rate_hz: float
+        self,
+        network: Network,
+        weights: dict[str, np.ndarray],
+        labels: list[str],
+        rate_hz: float,
+        reference: Mapping[str, Any],
     ) -> None:
         self.labels, self.rate_hz, self.window = labels, rate_hz, network.spec.window
+        self.network, self.reference, self._weights = network, reference, weights
         self._devices = jax.local_devices()
+        self._one = jax.jit(self.predictor)
+        self._many = jax.pmap(self.predictor, "devices", devices=self._devices)
 
+    def predictor(self, windows: Array) -> Array:
+        """`probabilities` as a pure JAX function, with no checks."""
         # As constants, the weights let XLA fold BatchNorm's statistics and contract the MPO
         # cores once, when it compiles.
-        def predict(windows: Array) -> Array:
-            return network.bind(jax.tree.map(jnp.asarray, weights))(windows)
+        return self.network.bind(jax.tree.map(jnp.asarray, self._weights))(windows)
 
-        self._one = jax.jit(predict)
-        self._many = jax.pmap(predict, "devices", devices=self._devices)
+    @functools.cached_property
+    def _diagnoser(self) -> edge.Diagnoser:
+        facts = self.labels, self.rate_hz, self.window, self.reference
+        return edge.Diagnoser(self.probabilities, *facts)
+
+    def diagnose(self, samples: ArrayLike, rate_hz: float) -> edge.Diagnosis:
+        """The verdict on one channel of a recording, at any rate: a label, or `unknown`."""
+        try:
+            return self._diagnoser.diagnose(np.asarray(samples), rate_hz)
+        except ValueError as error:
+            raise InputError(f"The recording cannot be diagnosed: {error}.") from None
 
     def probabilities(self, windows: ArrayLike) -> np.ndarray:
         """Calibrated `[batch, classes]` probabilities for raw `[batch, window]` samples."""

@@ -1,32 +1,34 @@
-"""A finished run's scores as a table for the terminal."""
+"""A run's scores as a table for the terminal."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from psrmoe.models.registry import MODELS
-from psrmoe.studies.published import published_accuracy
+from psrmoe.studies.published import model_title, published, published_source
 
 
-def level_name(snr_db: float | None) -> str:
-    return "no noise" if snr_db is None else f"{snr_db:g} dB"
+def level_name(snr_db: float | None, noise: str | None = "white") -> str:
+    if snr_db is None:
+        return "no noise"
+    return f"{snr_db:g} dB" if noise == "white" else f"{snr_db:g} dB {noise}"
 
 
-def heading(metrics: Mapping[str, Any]) -> str:
+def task_name(metrics: Mapping[str, Any]) -> str:
     data = {"simulated": "simulated data", "own": "own recordings"}.get(metrics["data"])
-    leaky = " (LEAKY)" if metrics["leaky"] else ""
-    title = MODELS[metrics["model"]].title
-    return f"{title} on {data or metrics['data'].upper()}, {metrics['split']} split{leaky}"
+    split = f"{metrics['split']} split" if metrics["split"] else "none of it trained on"
+    return f"{data or metrics['data'].upper()}, {split}{' (LEAKY)' * metrics['leaky']}"
 
 
-def summarize(config: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
-    rows = metrics["test"]
-    paper, source = published_accuracy(config)
+def heading(config: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
+    return f"{model_title(config)} on {task_name(metrics)}"
 
+
+def _table(rows: list[dict[str, Any]], paper: Mapping[float, float]) -> list[str]:
     def percent(key: str) -> list[str]:
         return [f"{100 * row[key]:.2f}" for row in rows]
 
-    table = {"": [level_name(row["snr_db"]) for row in rows], "accuracy, %": percent("accuracy")}
-    if compared := any(row["snr_db"] in paper for row in rows):
+    table = {"": [level_name(row["snr_db"], row["noise"]) for row in rows]}
+    table["accuracy, %"] = percent("accuracy")
+    if paper:
         table["  the paper's"] = [
             f"{paper[row['snr_db']]:.2f}" if row["snr_db"] in paper else "-" for row in rows
         ]
@@ -34,15 +36,27 @@ def summarize(config: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
     table["macro-F1, %"] = percent("macro_f1")
     table["macro-FPR, %"] = percent("macro_fpr")
     table["accuracy by file, %"] = percent("file_accuracy")
-    lines = [
-        heading(metrics),
-        *(
-            f"{name:<20}" + "".join(f"{cell:>12}" for cell in cells)
-            for name, cells in table.items()
-        ),
-        f"{rows[0]['windows']:,} test windows from {len(rows[0]['files'])} files; "
-        f"{metrics['parameters']:,} parameters; {metrics['seconds']:.0f} s.",
+    width = max(12, 2 + max(map(len, table[""])))
+    return [
+        f"{name:<20}" + "".join(f"{cell:>{width}}" for cell in cells)
+        for name, cells in table.items()
     ]
-    if compared:
-        lines.append(f"The paper's figures are from {source}.")
+
+
+def summarize(config: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
+    """One table for each kind of noise. The first also has the scores with none."""
+    rows, lines = metrics["test"], [heading(config, metrics)]
+    white = {row["snr_db"] for row in rows if row["noise"] == "white"}
+    paper = {snr_db: x for snr_db, x in published(config).items() if snr_db in white}
+    paper = paper if metrics["split"] else {}
+    kinds = list(dict.fromkeys(row["noise"] for row in rows))
+    for kind in kinds[:-1] or kinds:
+        own = [row for row in rows if (row["noise"] or kinds[0]) == kind]
+        lines += _table(own, paper if kind == "white" else {})
+    lines.append(
+        f"{rows[0]['windows']:,} test windows from {len(rows[0]['files'])} files; "
+        f"{metrics['parameters']:,} parameters; {metrics['seconds']:.0f} s."
+    )
+    if paper:
+        lines.append(f"The paper's figures are from {published_source(config)}.")
     return "\n".join([*lines, *metrics["notes"]])

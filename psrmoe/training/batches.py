@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from psrmoe.data.windows import Windows
-from psrmoe.dsp.noise import add_noise, perturb
+from psrmoe.dsp.noise import NOISES, add_noise, perturb
 from psrmoe.shapes import Array, Float, Integer
 from psrmoe.training.parallel import gather
 
@@ -36,6 +36,7 @@ class Batch(NamedTuple):
     label: Integer[Array, " batch"]
     snr_db: Float[Array, " batch"]
     target: Float[Array, "batch classes"]  # The label: one-hot, or mixed by Mixup
+    key: Array  # One a window, for a model that draws at random
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,10 +73,13 @@ class Sampler:
         )
 
 
-def with_noise(windows: Array, noise_keys: Array, snr_db: Array) -> Array:
-    """Add white Gaussian noise, to each window from its own key."""
-    keys = jax.random.wrap_key_data(noise_keys, impl="threefry2x32")
-    noise = jax.vmap(lambda key: jax.random.normal(key, windows.shape[1:]))(keys)
+def _keys(noise_keys: Array) -> Array:
+    return jax.random.wrap_key_data(noise_keys, impl="threefry2x32")
+
+
+def with_noise(windows: Array, noise_keys: Array, snr_db: Array, kind: str = "white") -> Array:
+    """Add noise, to each window from its own key."""
+    noise = jax.vmap(lambda key: NOISES[kind](key, windows.shape[1]))(_keys(noise_keys))
     return add_noise(windows, noise, snr_db)
 
 
@@ -94,4 +98,5 @@ def build_batch(
             return own_share[:, None] * own + (1 - own_share[:, None]) * gather(own)[partner]
 
         noisy, clean, target = prepare(mix(noisy)), prepare(mix(clean)), mix(target)
-    return Batch(noisy, clean, label, snr_db, target)
+    own_keys = jax.vmap(lambda key: jax.random.fold_in(key, 1))(_keys(key))
+    return Batch(noisy, clean, label, snr_db, target, own_keys)

@@ -22,7 +22,7 @@ from psrmoe.training.stages import Stage, TrainState, initial_state, make_scorer
 
 log = logging.getLogger(__name__)
 
-# The host waits for the devices only this often.
+# An accelerator is waited for only this often.
 _LOG_EVERY = 25
 # A profile leaves out the first steps, which compile and warm up.
 _UNTRACED, _TRACED = 3, 10

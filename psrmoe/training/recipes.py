@@ -8,10 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from psrmoe.models.baselines.cyclegan import CycleGAN
+from psrmoe.models.baselines.darm import DARM
+from psrmoe.models.baselines.mdcae_cacnn import MDCAECACNN
 from psrmoe.models.paednet import PaEDNet
 from psrmoe.models.rgafnet import RGAFNet
 from psrmoe.shapes import Array
-from psrmoe.training import losses
+from psrmoe.training import adversarial, losses
 from psrmoe.training.batches import Augmentation, Batch
 from psrmoe.training.stages import Stage, Update
 
@@ -24,26 +27,30 @@ _TEMPERATURES = 2 ** np.linspace(-1.5, 1.5, 13, dtype=np.float32)
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    steps: int
-    learning_rate: float
-    warmup_share: float = 0.1
-    weight_decay: float = 0.0
-    denoiser_steps: int = 0
-    joint_steps: int = 0
-    entropy_weight: float = 0.01
-    route_balance_weight: float = 1.0
-    stable_share: float = 0.5
-    class_weights: tuple[float, ...] | None = None
-    augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
+    """The config's `train` keys of the same names, and what follows from the data."""
 
-    def optimizer(self, steps: int, rate_factor: float = 1.0) -> optax.GradientTransformation:
+    steps: int
+    denoiser_steps: int
+    joint_steps: int
+    learning_rate: float
+    warmup_share: float
+    weight_decay: float
+    entropy_weight: float
+    route_balance_weight: float
+    stable_share: float
+    class_weights: tuple[float, ...] | None
+    augmentation: Augmentation
+
+    def optimizer(
+        self, steps: int, rate_factor: float = 1.0, momentum: float = 0.9
+    ) -> optax.GradientTransformation:
         """AdamW, with a linear warm-up and a cosine decay to zero."""
         peak, warmup = (
             self.learning_rate * rate_factor,
             min(int(self.warmup_share * steps), steps - 1),
         )
         schedule = optax.warmup_cosine_decay_schedule(peak / (warmup + 1), peak, warmup, steps)
-        return optax.adamw(schedule, weight_decay=self.weight_decay)
+        return optax.adamw(schedule, momentum, weight_decay=self.weight_decay)
 
     def classification(self, logits: Array, batch: Batch) -> Terms:
         weights = None if self.class_weights is None else jnp.asarray(self.class_weights)
@@ -70,11 +77,35 @@ class Recipe:
     def rgafnet_loss(self, model: RGAFNet, batch: Batch) -> Terms:
         """Eq. 20, but entropy is rewarded as the paper's prose says, not penalised as printed."""
         routed = model.route(batch.noisy)
-        terms = self.classification(routed.logits, batch)
+        terms = self.classification(model.head(routed.fused), batch)
         balance = losses.route_balance(routed.weights, self.stable_share)
         entropy = losses.entropy(routed.weights)
         loss = terms["loss"] + self.route_balance_weight * balance - self.entropy_weight * entropy
         return terms | {"loss": loss, "balance": balance, "entropy": entropy}
+
+    def darm_loss(self, model: DARM, batch: Batch) -> Terms:
+        features = model.features(batch.noisy)
+        terms = self.classification(model.head(features), batch)
+        contrast = losses.cross_domain_contrast(features, batch.label, batch.snr_db)
+        crowding = losses.prototype_crowding(model.head.points[...])
+        loss = terms["loss"] + contrast + crowding
+        return terms | {"loss": loss, "contrast": contrast, "crowding": crowding}
+
+    def autoencoder_loss(self, model: MDCAECACNN, batch: Batch) -> Terms:
+        restored = model.restore(batch.noisy)
+        terms = self.classification(model.head(model.encode(restored)), batch)
+        error = jnp.mean((restored - batch.clean) ** 2)
+        return terms | {"loss": terms["loss"] + error, "squared_error": error}
+
+    def denoiser_updates(self, denoiser: Any) -> tuple[Update, ...]:
+        if isinstance(denoiser, CycleGAN):
+            optimizer = self.optimizer(self.denoiser_steps, momentum=adversarial.MOMENTUM)
+            return (
+                Update(("denoiser", "generators"), adversarial.generator_loss, optimizer),
+                Update(("denoiser", "critics"), adversarial.critic_loss, optimizer),
+            )
+        optimizer = self.optimizer(self.denoiser_steps)
+        return (Update(("denoiser",), lambda *both: self.restoration(*both)[1], optimizer),)
 
 
 def _classifier_score(model: Any, batch: Batch) -> Terms:
@@ -95,23 +126,24 @@ def inverse_frequency(counts: np.ndarray) -> tuple[float, ...]:
 
 
 def stages_for(model: Any, recipe: Recipe) -> list[Stage]:
-    def stage(
-        name: str, steps: int, part: str | None, loss: Callable, rate_factor: float = 1.0
-    ) -> list[Stage]:
-        if not steps:
-            return []
-        score = _denoiser_score if name == "denoiser" else _classifier_score
+    def classifying(
+        name: str, steps: int, part: tuple[str, ...], loss: Callable, rate_factor: float = 1.0
+    ) -> Stage:
         update = Update(part, loss, recipe.optimizer(steps, rate_factor))
-        return [Stage(name, steps, (update,), score, recipe.augmentation)]
+        return Stage(name, steps, (update,), _classifier_score, recipe.augmentation)
 
-    def denoiser_loss(model: PaEDNet, batch: Batch) -> Terms:
-        return recipe.restoration(model, batch)[1]
-
-    if isinstance(model, PaEDNet) and model.denoiser is not None:
-        return [
-            *stage("denoiser", recipe.denoiser_steps, "denoiser", denoiser_loss),
-            *stage("classifier", recipe.steps, "classifier", recipe.classifier_loss),
-            *stage("joint", recipe.joint_steps, None, recipe.joint_loss, _JOINT_RATE),
-        ]
-    loss = recipe.rgafnet_loss if isinstance(model, RGAFNet) else recipe.classifier_loss
-    return stage("classifier", recipe.steps, None, loss)
+    if not isinstance(model, PaEDNet) or model.denoiser is None:
+        own = {
+            RGAFNet: recipe.rgafnet_loss,
+            DARM: recipe.darm_loss,
+            MDCAECACNN: recipe.autoencoder_loss,
+        }
+        loss = next((own[k] for k in own if isinstance(model, k)), recipe.classifier_loss)
+        return [classifying("classifier", recipe.steps, (), loss)]
+    stages = [classifying("classifier", recipe.steps, ("classifier",), recipe.classifier_loss)]
+    if steps := recipe.denoiser_steps:
+        updates = recipe.denoiser_updates(model.denoiser)
+        stages.insert(0, Stage("denoiser", steps, updates, _denoiser_score, recipe.augmentation))
+    if recipe.joint_steps:
+        stages.append(classifying("joint", recipe.joint_steps, (), recipe.joint_loss, _JOINT_RATE))
+    return stages

@@ -1,6 +1,7 @@
 """A recipe is a list of stages. This module says what one is, and makes its pmapped step."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,7 +10,9 @@ import numpy as np
 import optax
 from flax import nnx
 
+from psrmoe.models.layers import Dropout
 from psrmoe.models.network import Network, weights_of
+from psrmoe.models.norm import BatchNorm
 from psrmoe.shapes import Array
 from psrmoe.training.batches import Augmentation, Batch, Draw, build_batch
 from psrmoe.training.parallel import AXIS, Parallel, gather
@@ -23,12 +26,12 @@ _AVERAGED_SHARE = 0.1
 class Update:
     """One optimiser step on one part of the model. The rest is frozen, in inference mode."""
 
-    part: str | None  # An attribute of the model, or None for all of it
+    part: tuple[str, ...]  # Attributes that lead from the model to it. With none, it is the model.
     loss: Callable[[Any, Batch], dict[str, Array]]  # Named scalars. "loss" is minimised.
     optimizer: optax.GradientTransformation
 
     def filter(self, path: tuple, variable: object) -> bool:
-        return self.part is None or path[:2] == ("model", self.part)
+        return path[: len(self.part) + 1] == ("model", *self.part)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,12 +66,14 @@ def _apply(
     layout = network.layout_of(nnx.Param, update.filter)
 
     def objective(parameters: dict[str, Array]) -> tuple[Array, tuple]:
-        predictor = network.bind(weights | parameters)
-        learning = getattr(predictor.model, update.part) if update.part else predictor.model
+        predictor = network.bind(weights | parameters, batch.key[0])
+        learning = functools.reduce(getattr, update.part, predictor.model)
         learning.train()
-        learning.set_attributes(axis_name=AXIS, raise_if_not_found=False)
+        # A LayerNorm has an axis_name too, which would mix the statistics of different windows.
+        learning.set_attributes(BatchNorm, nnx.BatchNorm, axis_name=AXIS, raise_if_not_found=False)
+        learning.set_attributes(Dropout, window_keys=batch.key, raise_if_not_found=False)
         terms = update.loss(predictor.model, batch)
-        return terms["loss"], (terms, weights_of(predictor, nnx.BatchStat))
+        return terms["loss"], (terms, weights_of(predictor, nnx.Variable, nnx.Not(nnx.Param)))
 
     parameters = {name: weights[name] for name in layout.shapes}
     gradients, (terms, statistics) = jax.grad(objective, has_aux=True)(parameters)

@@ -9,7 +9,7 @@ from psrmoe import InputError
 from psrmoe.dsp import selection
 from psrmoe.dsp.descriptors import BANDS, describe
 from psrmoe.dsp.noise import add_noise, perturb, standardize
-from psrmoe.dsp.resample import resample
+from psrmoe.edge import resample
 
 X, NOISE = np.random.default_rng(0).standard_normal((2, 3, 4096)).astype(np.float32)
 

@@ -5,30 +5,30 @@ import jax.numpy as jnp
 from flax import nnx
 
 from psrmoe.dsp.descriptors import power_spectrum
-from psrmoe.models.layers import MLP, Dense
+from psrmoe.models.layers import MLP, Classifier, Dense
 from psrmoe.models.norm import BatchNorm
 from psrmoe.shapes import Array, Float
 
 
-class Spectrum(nnx.Module):
+class Spectrum(Classifier):
     """Logistic regression on the window's FFT magnitude."""
 
     def __init__(self, classes: int, window: int, *, rngs: nnx.Rngs) -> None:
         self.head = Dense(window // 2 + 1, classes, rngs=rngs)
 
-    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+    def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
         # White noise of variance 1 has a mean magnitude of 0.886. Centring on it speeds up Adam.
-        return self.head(jnp.sqrt(power_spectrum(windows)) - 0.886)
+        return jnp.sqrt(power_spectrum(windows)) - 0.886
 
 
-class RMS(nnx.Module):
+class RMS(Classifier):
     """A classifier of the window's loudness alone. It needs `data.standardize=False`."""
 
     def __init__(self, classes: int, *, rngs: nnx.Rngs) -> None:
         self.norm = BatchNorm(1)
         self.head = MLP(1, 64, classes, rngs=rngs)
 
-    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+    def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
         variance = jnp.maximum(windows.var(axis=-1, keepdims=True), jnp.finfo(jnp.float32).tiny)
         loudness = self.norm(jnp.log(variance))
-        return self.head(jax.nn.soft_sign(loudness / 4) * 16)
+        return jax.nn.soft_sign(loudness / 4) * 16

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from psrmoe.models.layers import Conv, Dense, WideConv
+from psrmoe.models.layers import Classifier, Conv, Dense, WideConv
 from psrmoe.models.norm import BatchNorm
 from psrmoe.models.pooling import max_pool
 from psrmoe.shapes import Array, Float
@@ -12,7 +12,7 @@ from psrmoe.shapes import Array, Float
 SHORTEST_WINDOW = 1024
 
 
-class WDCNN(nnx.Module):
+class WDCNN(Classifier):
     def __init__(
         self, classes: int, window: int, dtype: str = "float32", *, rngs: nnx.Rngs
     ) -> None:
@@ -27,7 +27,7 @@ class WDCNN(nnx.Module):
         self.head = Dense(100, classes, rngs=rngs)
         self.dtype = dtype
 
-    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+    def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
         x = windows.astype(self.dtype)
         for i, (conv, norm) in enumerate(zip(self.convs, self.norms, strict=True)):
             x = conv(x)
@@ -35,4 +35,4 @@ class WDCNN(nnx.Module):
                 x = x[:, 1:-1]  # The last convolution is unpadded.
             x = jax.nn.relu(max_pool(norm(x)))
         x = x.reshape(x.shape[0], -1).astype(jnp.float32)
-        return self.head(jax.nn.relu(self.hidden(x)))
+        return jax.nn.relu(self.hidden(x))

@@ -1,0 +1,152 @@
+"""The shipped sweeps. A sweep lists models x settings x seeds."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from psrmoe.configs import protocols
+from psrmoe.data import pu
+
+Keys = Mapping[str, Any]
+
+
+def sweep(
+    title: str,
+    models: Sequence[str | Keys],
+    *,
+    protocol: str = "paednet",
+    data: str = "cwru",
+    settings: Sequence[Keys] = ({},),
+    seeds: Sequence[int] = (0, 1, 2),
+) -> ConfigDict:
+    """Every model under every setting, with every seed.
+
+    Args:
+        title: The heading in the report.
+        models: Each is a name, or config keys that include `model.name`. Two more keys are allowed:
+            `label`, the name in tables, and `paper`, for the paper's stated settings. The report
+            compares every model with the first.
+        protocol: `paednet` or `rgafnet`.
+        data: As in a config's variant, such as `pu` or `own`.
+        settings: Each is a set of config keys.
+        seeds: Each row of a table is the mean over them.
+    """
+    models = tuple({"model.name": m} if isinstance(m, str) else dict(m) for m in models)
+    lists = {"models": models, "settings": tuple(map(dict, settings)), "seeds": tuple(seeds)}
+    return ConfigDict(dict(title=title, protocol=protocol, data=data, **lists)).lock()
+
+
+def _paednet_with(key: str, value: object) -> Keys:
+    return {"model.name": "paednet", key: value}
+
+
+def _denoised_by(*denoisers: str) -> list[Keys]:
+    return [_paednet_with("model.denoiser", name) for name in denoisers]
+
+
+def _published_noise(protocol: str, data: str) -> dict[str, Any]:
+    """The paper's noise levels, which the `own` variant would otherwise replace."""
+    noise = protocols.build(protocol, protocol, ["pu" if data == "pu" else "cwru"], "").noise
+    return {f"noise.{key}": noise[key] for key in ("train_snr_db", "clean_share")}
+
+
+def _paper_table(
+    title: str, protocol: str, models: Sequence[str | Keys], usual: str, variant: str
+) -> ConfigDict:
+    data = variant.strip().lower() or usual
+    setting = _published_noise(protocol, data)
+    if protocol == "rgafnet":  # Its Figures 5, 7 and 8 follow the scores down the SNRs.
+        setting["noise.test_snr_db"] = (-2.0, -4.0, -6.0, -8.0, -10.0)
+    rows = [protocol, *models, "spectrum"]
+    return sweep(title, rows, protocol=protocol, data=data, settings=[setting])
+
+
+def _fair_test(title: str, settings: Callable[[str], list[Keys]], variant: str) -> ConfigDict:
+    data = variant.strip().lower() or "cwru"
+    noise = _published_noise("paednet", data) | {
+        "noise.test_kinds": ("white", "pink", "impulsive"),
+        "noise.test_snr_db": (0.0, -6.0),
+        "noise.test_draws": 3,
+    }
+    models = ["paednet", "rgafnet", "wdcnn", "spectrum"]
+    return sweep(title, models, data=data, settings=[noise | own for own in settings(data)])  # type: ignore[operator]
+
+
+def _bearing_folds(data: str) -> list[Keys]:
+    split = {"data.split": "bearing"}
+    if data == "cwru":  # Each fault size is another bearing. There is only one healthy one.
+        task = split | {"data.cwru_classes": 4, "data.split_in_time": ("normal",)}
+        return [
+            task | {"data.test_bearings": (f"inner {size}", f"ball {size}", f"outer {size}")}
+            for size in ("007", "014", "021")
+        ]
+    if data == "pu":
+        folds = zip(*pu.TASKS[3].classes.values(), strict=True)
+        return [split | {"data.test_bearings": fold} for fold in folds]
+    return [split | {"data.split_seed": seed} for seed in range(3)]
+
+
+def _condition_folds(data: str) -> list[Keys]:
+    split: dict[str, Any] = {"data.split": "condition"}
+    if data == "cwru":
+        split["data.loads"] = (0, 1, 2, 3)
+    held_out = {"cwru": tuple("0123"), "pu": tuple(pu.RPM)}.get(data)
+    return [split | {"data.test_conditions": (one,)} for one in held_out] if held_out else [split]
+
+
+def _leak(data: str) -> list[Keys]:
+    return [{"data.split": kind, "data.stride": 256} for kind in ("time", "shuffled")]
+
+
+_PAEDNET_RIVALS = (
+    *("wdcnn", "cnn_lstm", "resnet", "cwt_efficientnet"),
+    *("sc_capsenet", "sl_transformer", "mlsca", "mdcae_cacnn"),
+)
+_RGAFNET_RIVALS = ("wdcnn", "drsn", "mscnn", "resnet_small", "darm")
+_STAGES = ["densenet_1d", *_denoised_by("none", "dncnn")]
+_EXPERTS = [
+    _paednet_with("model.static_conv", True),
+    _paednet_with("model.perturbation", False),
+    _paednet_with("train.entropy_weight", 0.0),
+]
+_RUNGS = ("wdcnn", "improved_wdcnn", "duf_net")
+# By name: the title, the rows between the paper's model and the control, and the paper's data.
+_TABLES: dict[str, tuple[str, Sequence[str | Keys], str]] = {
+    "paednet_table1": ("PaEDNet's Table 1: comparison", _PAEDNET_RIVALS, "cwru"),
+    "paednet_table2": ("PaEDNet's Table 2: comparison", _PAEDNET_RIVALS, "pu"),
+    "paednet_table3": ("PaEDNet's Table 3: stages", _STAGES, "cwru"),
+    "paednet_table4": ("PaEDNet's Table 4: stages", _STAGES, "pu"),
+    "paednet_table5": ("PaEDNet's Table 5: CoPaMoE", _EXPERTS, "cwru"),
+    "paednet_table6": ("PaEDNet's Table 6: CoPaMoE", _EXPERTS, "pu"),
+    "paednet_figure8": (
+        "PaEDNet's Figure 8: denoisers",
+        _denoised_by("dncnn", "ffdnet", "cyclegan"),
+        "cwru",
+    ),
+    "paednet_paper": (
+        "PaEDNet with its paper's settings",
+        [{"model.name": "paednet", "paper": True}],
+        "cwru",
+    ),
+    "rgafnet_table4": ("RGAF-Net's Table 4: comparison", _RGAFNET_RIVALS, "pu"),
+    "rgafnet_table5": ("RGAF-Net's Table 5: comparison", _RGAFNET_RIVALS, "jnu"),
+    "rgafnet_table6": ("RGAF-Net's Table 6: ablation", _RUNGS, "pu"),
+    "rgafnet_table7": ("RGAF-Net's Table 7: ablation", _RUNGS, "jnu"),
+}
+_FAIR_TESTS = {
+    "held_out_bearing": ("Bearings held out", _bearing_folds),
+    "held_out_condition": ("A load or speed held out", _condition_folds),
+    "leak": ("Windows split in time, and shuffled", _leak),
+}
+SHIPPED: dict[str, Callable[[str], ConfigDict]] = {
+    name: functools.partial(_paper_table, title, name.split("_")[0], models, data)
+    for name, (title, models, data) in _TABLES.items()
+} | {name: functools.partial(_fair_test, *test) for name, test in _FAIR_TESTS.items()}
+GROUPS = {
+    "paednet": [name for name in _TABLES if name.startswith("paednet")],
+    "rgafnet": [name for name in _TABLES if name.startswith("rgafnet")],
+    "papers": list(_TABLES),
+    "fair": list(_FAIR_TESTS),
+}

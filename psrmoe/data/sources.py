@@ -1,0 +1,118 @@
+"""The recordings that a user points at: files, folders of them, and manifests."""
+
+import dataclasses
+import logging
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from psrmoe.data import manifest, readers
+from psrmoe.errors import InputError
+from psrmoe.files import csv_text
+
+log = logging.getLogger(__name__)
+
+_TEXT = (".csv", ".tsv", ".txt", ".dat", ".asc", ".lvm", ".prn", ".tab", "")
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    path: Path
+    channel: str | None = None
+    rate_hz: float | None = None
+    rpm: float | None = None
+    label: str = ""  # A manifest's, or the subfolder that the file was found in
+    problem: str | None = None  # What is wrong with its row in a manifest
+
+    def read(self, trained_on: str = "") -> readers.Recording:
+        """A model that was trained on a public data set reads that set's files as it did then."""
+        if self.problem:
+            raise InputError(self.problem)
+        # CWRU's file 99 also holds the variables of file 98.
+        usual = {"cwru": (f"X{self.path.stem:0>3}_DE_time", "DE_time"), "pu": ("vibration_1",)}
+        return readers.read(self.path, self.channel, self.rate_hz, usual.get(trained_on, ()))
+
+
+def _may_be_recording(path: Path) -> bool:
+    suffix = path.suffix.lower()  # Some files are named by a date, with dots.
+    known = suffix in (*readers.FORMATS, *_TEXT) or suffix[1:].isdecimal()
+    notes = re.match(r"readme|licen[cs]e|sha\d*sums", path.name, re.IGNORECASE)
+    return known and not notes and not manifest.is_manifest(path)
+
+
+def _in_folder(folder: Path, common: Source) -> Iterator[Source]:
+    inside = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
+    files = [path for path in inside if not any(p.startswith((".", "~$")) for p in path.parts)]
+    if not (recordings := [path for path in files if _may_be_recording(folder / path)]):
+        yield dataclasses.replace(common, problem=f"The folder {folder} holds no recordings.")
+    elif others := sorted(map(str, set(files) - set(recordings))):
+        log.warning(
+            f"Not recordings, by their names: {', '.join(others[:8])}{', ...' * (len(others) > 8)}"
+        )
+    for path in recordings:
+        label = path.parts[0] if len(path.parts) > 1 else ""
+        yield dataclasses.replace(common, path=folder / path, label=label)
+
+
+def _in_manifest(path: Path, common: Source) -> Iterator[Source]:
+    """A row's own cells come first, and the flags fill the empty ones."""
+    rows, notes = manifest.read_rows(path, required=("path",))
+    for note in notes:
+        log.warning(note)
+    if not rows:
+        yield dataclasses.replace(common, problem=f"The manifest {path} lists no recordings.")
+    for line, row in rows.items():
+        try:
+            file, channel, rate_hz, rpm = manifest.parse_row(path.parent, row)
+        except InputError as error:
+            yield Source(path.parent / row["path"], problem=f"Row {line} of {path}: {error}")
+            continue
+        yield Source(
+            file,
+            channel or common.channel,
+            rate_hz or common.rate_hz,
+            rpm or common.rpm,
+            row["label"],
+        )
+
+
+def find(
+    paths: Sequence[Path], channel: str | None, rate_hz: float | None, rpm: float | None
+) -> list[Source]:
+    """Every recording in `paths`, in order. Folders are searched at any depth."""
+    sources: list[Source] = []
+    for path in paths:
+        common = Source(path, channel, rate_hz, rpm)
+        if path.is_dir():
+            sources += _in_folder(path, common)
+        elif manifest.is_manifest(path):
+            sources += _in_manifest(path, common)
+        else:
+            sources.append(common)
+    return sources
+
+
+def draft_manifest(sources: Sequence[Source], out: Path) -> str:
+    """Write a manifest in which each subfolder is a class. Returns what is left to do."""
+    if out.exists():
+        raise InputError(f"{out} exists, and may hold your edits. Give --draft another name.")
+    if broken := [source.problem for source in sources if source.problem]:
+        raise InputError(broken[0])
+    rows: list[Sequence[object]] = [manifest.COLUMNS]
+    todo = []
+    for source in sources:
+        rate_hz = source.rate_hz
+        try:
+            rate_hz = source.read().rate_hz
+        except InputError as error:
+            todo.append(str(error))
+        path = Path(os.path.relpath(source.path.resolve(), out.parent.resolve())).as_posix()
+        rate, rpm = (f"{x:.10g}" if x else "" for x in (rate_hz, source.rpm))
+        rows.append([path, source.label, rate, source.channel, "", "", rpm])
+    with out.open("x", encoding="utf-8", newline="") as file:
+        file.write(csv_text(rows))
+    if unlabelled := sum(not source.label for source in sources):
+        todo.append(f"{unlabelled} are in no subfolder, so they need a label.")
+    todo.append("Fill in `bearing`, so that the model is tested on bearings that it has not met.")
+    return "\n  ".join([f"Wrote {out}, with {len(sources)} recordings.", *todo])

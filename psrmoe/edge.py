@@ -1,0 +1,217 @@
+"""From a recording to a verdict: resampling, windows, voting and `unknown`.
+
+This file needs only NumPy and SciPy, and imports nothing from psrmoe. `psrmoe predict` uses it, and
+`psrmoe export --edge` copies it beside an ONNX file, so that a box without JAX gives the same
+verdicts:
+
+    from psrmoe_edge import Diagnoser
+    print(Diagnoser.from_onnx("model.onnx").diagnose(samples, rate_hz).verdict)
+"""
+
+import dataclasses
+import json
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+FORMAT_VERSION = 1
+UNKNOWN = "unknown"
+_BLOCK = 1 << 20  # Samples that are worked on at once, which bounds the memory
+_FRAME, _BANDS = 512, 64
+# A resampler's filter shapes the top of the spectrum, so only these bands are compared.
+_COMPARED_BANDS = 52
+# The amounts of white noise at which a file is held against the training spectra. The first is
+# also a floor, so that the depth of a valley does not count.
+LEVELS_DB = np.arange(25, -30.1, -0.25)
+# A model is trusted this far below the lowest SNR that it trained on.
+_TRUSTED_BELOW_DB = 4
+# The log-likelihood ratio at which a file counts as noisier than that.
+_EVIDENCE = 4
+
+
+def _ratio(rate_hz: float, target_hz: float) -> Fraction:
+    return Fraction(target_hz / rate_hz).limit_denominator(10_000)
+
+
+def resample(samples: np.ndarray, rate_hz: float, target_hz: float) -> np.ndarray:
+    """`samples` at `target_hz`, through a polyphase anti-aliasing filter."""
+    up, down = _ratio(rate_hz, target_hz).as_integer_ratio()
+    if up == down:
+        return samples
+    from scipy import signal  # Takes most of a second, and most data needs no resampling.
+
+    # Blocks start on whole output samples, and overlap by more than the filter reaches.
+    block, margin = down * -(-_BLOCK // down), down * -(-16 * max(up, down) // (up * down))
+    mean = samples.mean(dtype=np.float64)  # Taking it off keeps it from ringing at both ends.
+    resampled = np.empty(-(-len(samples) * up // down), np.float32)
+    for start in range(0, len(samples), block):
+        before = min(start, margin)
+        piece = samples[start - before : start + block + margin].astype(np.float64) - mean
+        own = signal.resample_poly(piece, up, down)[before * up // down :][: block * up // down]
+        resampled[start * up // down :][: len(own)] = own + mean
+    return resampled
+
+
+def band_powers(samples: np.ndarray) -> np.ndarray:
+    """Welch's spectrum in equal bands, over its mean. It is all ones for white noise."""
+    if len(samples) < _FRAME:
+        samples = np.pad(samples - samples.mean(), (0, _FRAME - len(samples)))
+    frames = np.lib.stride_tricks.sliding_window_view(samples, _FRAME)[:: _FRAME // 2]
+    power = np.full(_FRAME // 2, np.finfo(np.float64).tiny)
+    for start in range(0, len(frames), _BLOCK // _FRAME):
+        some = frames[start : start + _BLOCK // _FRAME].astype(np.float64)
+        some = (some - some.mean(axis=1, keepdims=True)) * np.hanning(_FRAME)
+        power += np.sum(np.abs(np.fft.rfft(some)[:, 1:]) ** 2, axis=0)
+    return (power / power.mean()).reshape(_BANDS, -1).mean(axis=1)
+
+
+def log_shapes(powers: np.ndarray, snr_db: np.ndarray) -> np.ndarray:
+    """`[..., levels, bands]`: the log spectrum with white noise added at each SNR, less its mean."""
+    logs = np.log(powers[..., None, :_COMPARED_BANDS] + 10 ** (-snr_db[:, None] / 10))
+    return logs - logs.mean(axis=-1, keepdims=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class Likeness:
+    labels: frozenset[int]  # The classes whose training recordings the file is like
+    snr_db: float  # The white noise that makes the nearest of them most like the file
+    reason: str | None  # Why it is like none
+
+
+class Reference:
+    """What the training data looked like: spectra, and how far validation data lay from them."""
+
+    def __init__(self, stored: Mapping[str, Any]) -> None:
+        self._shapes = log_shapes(np.array(stored["spectra"]), LEVELS_DB)
+        self._classes = np.array(stored["classes"])
+        self._spread = np.array(stored["spread"])  # The largest squared distance, at each level
+        self._spread_samples = stored["spread_samples"]
+        # Each is None where the model trained on clean windows: only on those, or also on those.
+        self.lowest_snr_db: float | None = stored["lowest_snr_db"]
+        self.highest_snr_db: float | None = stored["highest_snr_db"]
+
+    def compare(self, samples: np.ndarray) -> Likeness:
+        shape = log_shapes(band_powers(samples), LEVELS_DB[:1])
+        squares = np.mean((self._shapes - shape) ** 2, axis=-1)  # [spectra, levels]
+        # The variance of a band's log power, in a file of this length, from chance alone
+        chance = 2 * _BANDS / len(samples)
+        spread = self._spread * max(1, self._spread_samples / len(samples))
+        ratios = np.sqrt(squares / (4 * spread + 2 * chance))
+        lowest = math.inf if self.lowest_snr_db is None else self.lowest_snr_db
+        trusted = min(lowest, LEVELS_DB[0]) - _TRUSTED_BELOW_DB <= LEVELS_DB
+        nearest = squares.min(axis=0)
+        level = int(nearest[trusted].argmin())
+        slack = spread[level] + 2 * _EVIDENCE * chance / _COMPARED_BANDS
+        reason = None
+        if (ratio := ratios[:, trusted].min()) > 1:
+            reason = (
+                f"its spectrum is unlike any training recording's ({ratio:.1f} times the limit)"
+            )
+        if nearest[level] > nearest.min() + slack and (reason is None or ratios.min() <= 1):
+            reason = "it is noise, or far noisier than the training data"
+        like = frozenset(self._classes[ratios[:, trusted].min(axis=1) <= 1].tolist())
+        return Likeness(like, float(LEVELS_DB[level]), reason)
+
+
+@dataclasses.dataclass(frozen=True)
+class Diagnosis:
+    verdict: str  # A label, or "unknown"
+    confidence: float  # The verdict's probability, and 0 for "unknown"
+    probabilities: dict[str, float]  # The mean over the windows
+    reason: str | None  # Why the verdict is "unknown"
+    seconds: np.ndarray  # When each window starts
+    by_window: np.ndarray  # [windows, classes]
+
+
+class Diagnoser:
+    """`probabilities` takes raw `[batch, window]` samples at `rate_hz`."""
+
+    def __init__(
+        self,
+        probabilities: Callable[[np.ndarray], np.ndarray],
+        labels: Sequence[str],
+        rate_hz: float,
+        window: int,
+        reference: Mapping[str, Any],
+    ) -> None:
+        self._probabilities, self._reference = probabilities, Reference(reference)
+        self.labels, self.rate_hz, self.window = list(labels), rate_hz, window
+
+    @classmethod
+    def from_onnx(cls, path: str | os.PathLike[str]) -> "Diagnoser":
+        """From a file that `psrmoe export` wrote. This alone needs onnxruntime."""
+        import onnxruntime
+
+        session = onnxruntime.InferenceSession(os.fspath(path))
+        stored = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
+        if stored.get("format_version") != FORMAT_VERSION:
+            raise ValueError(f"{path} is not a psrmoe export of format version {FORMAT_VERSION}.")
+        return cls(
+            lambda windows: session.run(["probabilities"], {"window": windows})[0],
+            *(stored[key] for key in ("labels", "rate_hz", "window", "reference")),
+        )
+
+    def _at_model_rate(self, samples: np.ndarray, rate_hz: float) -> np.ndarray:
+        if samples.ndim != 1 or not np.isfinite(samples).all():
+            raise ValueError("it must be one channel of finite samples")
+        if not self.rate_hz / 4 <= rate_hz <= 1000 * self.rate_hz:
+            raise ValueError(
+                f"its rate, {rate_hz:g} Hz, is too far from the model's {self.rate_hz:g} Hz"
+            )
+        if math.ceil(len(samples) * _ratio(rate_hz, self.rate_hz)) < self.window:
+            raise ValueError(
+                f"it is too short: {len(samples)} samples last {len(samples) / rate_hz:.3g} s, "
+                f"and one window takes {self.window / self.rate_hz:.3g} s"
+            )
+        if samples.min() == samples.max():
+            raise ValueError("it is constant: it holds no vibration")
+        return resample(samples, rate_hz, self.rate_hz)
+
+    def _as_noisy_as_training(self, windows: np.ndarray, snr_db: float, seed: int) -> np.ndarray:
+        """A model that has met only noisy windows can fail on cleaner ones, so add what they lack."""
+        highest = self._reference.highest_snr_db
+        if highest is None or snr_db <= highest:
+            return windows
+        present, wanted = 10 ** (-snr_db / 10), 10 ** (-highest / 10)
+        size = windows.std(axis=1, keepdims=True, dtype=np.float64)
+        # Unlike a Generator's, RandomState's numbers are the same in every NumPy.
+        noise = np.random.RandomState(seed).standard_normal(windows.shape)
+        return (windows + noise * size * math.sqrt((wanted - present) / (1 + present))).astype("f4")
+
+    def diagnose(self, samples: np.ndarray, rate_hz: float) -> Diagnosis:
+        """The class with the highest mean probability over the windows, or `unknown`.
+
+        Raises:
+            ValueError: If the samples cannot be diagnosed. The message names the cause.
+        """
+        x = self._at_model_rate(np.asarray(samples, np.float32), rate_hz)
+        windows = x[: len(x) // self.window * self.window].reshape(-1, self.window)
+        # A dropout or a silent start has no vote.
+        if not len(live := np.flatnonzero(windows.min(axis=1) < windows.max(axis=1))):
+            raise ValueError("it is constant within every window: it holds no vibration")
+        likeness, step = self._reference.compare(x), max(1, _BLOCK // 4 // self.window)
+        chunks = (
+            self._as_noisy_as_training(windows[live[i : i + step]], likeness.snr_db, i)
+            for i in range(0, len(live), step)
+        )
+        by_window = np.concatenate([self._probabilities(chunk) for chunk in chunks])
+        mean = by_window.mean(axis=0, dtype=np.float64)
+        best, reason = int(mean.argmax()), likeness.reason
+        if reason is None and best not in likeness.labels:
+            reason = (
+                f"the model leans to {self.labels[best]}, but its spectrum is unlike that class's"
+            )
+        if reason and rate_hz < self.rate_hz * _COMPARED_BANDS / _BANDS:
+            reason += f"; its rate is below the model's {self.rate_hz:g} Hz"
+        return Diagnosis(
+            verdict=UNKNOWN if reason else self.labels[best],
+            confidence=0.0 if reason else float(mean[best]),
+            probabilities=dict(zip(self.labels, mean.tolist(), strict=True)),
+            reason=reason,
+            seconds=live * self.window / self.rate_hz,
+            by_window=by_window,
+        )

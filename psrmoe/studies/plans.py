@@ -1,0 +1,156 @@
+"""Turn a sweep into its runs, and keep the list of them in the sweep's folder."""
+
+import dataclasses
+import json
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+from ml_collections import ConfigDict
+
+from psrmoe import runs
+from psrmoe.configs import loading, sweeps, validation
+from psrmoe.errors import InputError, unknown
+from psrmoe.files import write_text
+from psrmoe.studies.published import model_title
+
+_FIELDS = {"title", "protocol", "data", "models", "settings", "seeds"}
+
+
+@dataclasses.dataclass(frozen=True)
+class PlannedRun:
+    row: str  # The same for every seed, and in every sweep that has this config
+    seed: int
+    label: str
+    flags: tuple[str, ...]
+    config: ConfigDict = dataclasses.field(compare=False)
+
+    @property
+    def name(self) -> str:
+        return run_name(self.row, self.seed)
+
+    def command(self, folder: Path) -> list[str]:
+        return ["train", *self.flags, f"--workdir={folder / 'runs' / self.name}"]
+
+    def shell_command(self, folder: Path) -> str:
+        return shlex.join(["psrmoe", *self.command(folder)])
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    title: str
+    key: str  # Tells it from the same sweep on other data, or with other flags
+    rows: tuple[str, ...]  # All of the sweep's, in order, even if only some are to be run
+    runs: tuple[PlannedRun, ...]
+
+
+def run_name(row: str, seed: int) -> str:
+    return f"{row}-seed{seed}"
+
+
+def failure_file(folder: Path, name: str) -> Path:
+    """Where a sweep says why a run failed."""
+    return folder / "logs" / f"{name}.failed"
+
+
+def _as_text(value: object) -> str:
+    return f"({','.join(map(str, value))})" if isinstance(value, tuple | list) else str(value)
+
+
+def _planned(sweep: ConfigDict, keys: dict[str, Any], seed: int) -> PlannedRun:
+    name, label, paper = (keys.pop(key, None) for key in ("model.name", "label", "paper"))
+    spec = f"baseline:{name or ''},{sweep.protocol},{sweep.data}{',paper' * bool(paper)}"
+    texts = {key: _as_text(value) for key, value in keys.items()} | {"seed": str(seed)}
+    config = loading.load_config(spec, texts)
+    validation.validate(config)
+    plain, manifest = config.to_dict(), config.data.manifest
+    if manifest and not Path(manifest).expanduser().is_file():
+        raise InputError(f"There is no manifest {manifest}.")
+    # The data's content is not in the name, so that a dry run downloads nothing.
+    data = Path(manifest).stem if manifest else config.data.name
+    digest = runs.short_hash(
+        [runs.settings_of(plain | {"seed": 0}), runs.describe_code(plain), data]
+    )
+    title = model_title(plain) + ", paper's settings" * bool(paper)
+    # A label of the user's cannot hide that a model is a stand-in.
+    label = f"{label}{' (stand-in)' * ('stand-in' in title)}" if label else title
+    flags = (f"--config={spec}", *(f"--config.{key}={text}" for key, text in texts.items()))
+    row = f"{config.model.name}-{re.sub(r'[^A-Za-z0-9_]', '_', data)[:40]}-{digest}"
+    return PlannedRun(row, seed, label, flags, config)
+
+
+def _plan(
+    sweep: ConfigDict, overrides: Mapping[str, str], seeds: Sequence[int], models: Sequence[str]
+) -> Plan:
+    if set(sweep.keys()) != _FIELDS:
+        raise InputError("A sweep's get_config must return psrmoe.configs.sweeps.sweep(...).")
+    cells = [setting | model for setting in sweep.settings for model in sweep.models]
+    if not cells or not (seeds := seeds or sweep.seeds):
+        raise InputError(f"The sweep {sweep.title!r} needs a model, a setting and a seed.")
+    if any("seed" in keys for keys in (overrides, *cells)):
+        raise InputError("A sweep sets each run's seed. Choose them with --seeds=0,1,2.")
+    for key in overrides:
+        if len({repr(cell.get(key)) for cell in cells}) > 1:
+            raise InputError(f"The sweep {sweep.title!r} varies {key}, so a flag cannot set it.")
+    # Seed by seed, so that a sweep that is cut short has whole tables.
+    planned = [_planned(sweep, cell | overrides, seed) for seed in seeds for cell in cells]
+    wanted = [run for run in planned if not models or run.config.model.name in models]
+    key = runs.short_hash([sweep.title, sweep.data, overrides])
+    return Plan(sweep.title, key, tuple(dict.fromkeys(r.row for r in planned)), tuple(wanted))
+
+
+def make_plans(
+    specs: Sequence[str],
+    overrides: Mapping[str, str],
+    seeds: Sequence[int] = (),
+    models: Sequence[str] = (),
+) -> list[Plan]:
+    """The plans of shipped sweeps, groups of them, or files. Every run's config is checked."""
+    plans: dict[tuple[str, ...], Plan] = {}
+    shipped = sweeps.SHIPPED | {group: None for group in sweeps.GROUPS}
+    for spec in specs:
+        name, variant = loading.parse_spec(spec)
+        for member in sweeps.GROUPS.get(name, [name]):
+            sweep = loading.resolve(f"{member}:{variant}", shipped)  # type: ignore[arg-type]
+            plan = _plan(sweep, overrides, seeds, models)
+            plans.setdefault(plan.rows, plan)  # On one data set, Table 2 is Table 1 again.
+    present = {row.partition("-")[0] for rows in plans for row in rows}
+    if absent := [name for name in models if name not in present]:
+        raise unknown("model of this sweep", absent[0], sorted(present))
+    return [plan for plan in plans.values() if plan.runs]
+
+
+def _read_plan(path: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        version = stored["format_version"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it, and run the sweep.") from None
+    if version != runs.FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}. Upgrade psrmoe.")
+    return stored
+
+
+def save_plan(plan: Plan, folder: Path) -> None:
+    """Add the plan's runs to those that earlier calls, with other seeds or models, have listed."""
+    path = folder / "sweeps" / f"{plan.key}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(path.parent / ".lock"):
+        rows = _read_plan(path)["rows"] if path.exists() else {}
+        for run in plan.runs:
+            seeds = sorted({*rows.get(run.row, {}).get("seeds", ()), run.seed})
+            rows[run.row] = {"label": run.label, "seeds": seeds}
+        content = {
+            "title": plan.title,
+            "rows": {row: rows[row] for row in plan.rows if row in rows},
+        }
+        write_text(path, json.dumps({"format_version": runs.FORMAT_VERSION, **content}, indent=1))
+
+
+def stored_plans(folder: Path) -> list[dict[str, Any]]:
+    """Each sweep's `title`, and its `rows` with their `label` and `seeds`."""
+    plans = map(_read_plan, sorted(folder.glob("sweeps/*.json")))
+    return sorted(plans, key=lambda plan: plan["title"])

@@ -1,0 +1,179 @@
+"""Write the report on a folder of runs: one HTML page, and Markdown, LaTeX and CSV tables."""
+
+import base64
+import dataclasses
+import functools
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import jinja2
+import numpy as np
+from pylatexenc.latexencode import unicode_to_latex
+
+from psrmoe.errors import InputError
+from psrmoe.files import csv_text, write_text
+from psrmoe.studies import internal_plots, plots, results, tables
+from psrmoe.studies.results import Comparison, Section
+
+_PAGES = ("report.html", "report.md", "tables.tex")
+_PLOT_NAME = re.compile(r"\d+-\d+-[a-z-]+\.png")
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture:
+    caption: str
+    path: Path
+
+    @property
+    def data_url(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.path.read_bytes()).decode()
+
+
+class _Painter:
+    """It draws a comparison's plots. Those of a model's insides are from its first seed."""
+
+    def __init__(self) -> None:
+        self._embedded: dict[Path, np.ndarray] = {}  # Sweeps share runs.
+
+    def _internals(self, comparison: Comparison, problems: list[str]) -> dict[str, dict]:
+        internals = {}
+        for row in comparison.rows:
+            folder = row.runs[0].folder
+            try:
+                internals[row.label] = own = folder.internals()
+            except InputError as error:
+                problems.append(f"{row.label} is missing from some plots: {error}")
+                continue
+            if folder.path not in self._embedded:
+                self._embedded[folder.path] = internal_plots.embed(own["features"])
+            own["points"] = self._embedded[folder.path]
+        return internals
+
+    def plots(self, comparison: Comparison, problems: list[str]) -> Iterator[tuple[str, Callable]]:
+        """Each plot's caption, and the function that draws it to a path."""
+        draw, first, level = functools.partial, comparison.rows[0], comparison.headline
+        labels, levels = comparison.first.record["labels"], comparison.levels
+        if kinds := list(dict.fromkeys(kind for kind, _ in levels if kind)):
+            yield "Accuracy against SNR", draw(plots.plot_accuracy, comparison, kinds)
+
+        def counts(row: results.Row, level: results.Level) -> np.ndarray:
+            return row.values(level, lambda test: test["confusion"]).sum(axis=0)
+
+        by_model = {row.label: counts(row, level) for row in comparison.rows}
+        title = f"{tables.name_of(level)}, over all seeds"
+        yield "Confusion by model", draw(plots.plot_confusions, by_model, labels, title)
+        by_level = {tables.name_of(x): counts(first, x) for x in levels if first.runs[0].at(x)}
+        yield "Confusion by noise level", draw(plots.plot_confusions, by_level, labels, first.label)
+        for row in comparison.rows:
+            if routed := [x for x in levels if x[0] == "white" and len(row.diagnostic(x, "u"))]:
+                yield "The router against SNR", draw(plots.plot_router, row, routed)
+                break
+        internals = self._internals(comparison, problems)
+        if points := {name: (own, own["points"]) for name, own in internals.items()}:
+            yield "t-SNE", draw(internal_plots.plot_tsne, points, labels)
+        if maps := {name: own for name, own in internals.items() if "maps" in own}:
+            yield "Clean, noisy and restored maps", draw(internal_plots.plot_maps, maps, labels)
+        if name := next((name for name, own in internals.items() if "experts" in own), None):
+            yield (
+                "Expert weights by class",
+                draw(internal_plots.plot_experts, name, internals[name], labels),
+            )
+        if name := next((name for name, own in internals.items() if "stable" in own), None):
+            yield "The two paths", draw(internal_plots.plot_paths, name, internals[name])
+
+
+def _markdown(text: object) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$#!])", r"\\\1", " ".join(str(text).split()))
+
+
+def _latex(text: object) -> str:
+    # The braces keep a leading [ or * from being read as part of the \\ before it.
+    return "{" + unicode_to_latex(" ".join(str(text).split()), unknown_char_warning=False) + "}"
+
+
+def _render(page: str, **context: object) -> str:
+    """Every value that a template prints is escaped for that page's language."""
+    escape = {".md": _markdown, ".tex": _latex}.get(Path(page).suffix)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=escape is None,
+        finalize=escape,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return environment.get_template(page).render(context)
+
+
+def _spread(values: np.ndarray) -> tuple[object, object]:
+    """The mean and standard deviation, each empty if there are too few values."""
+    mean = round(float(values.mean()), 4) if len(values) else ""
+    return mean, round(float(values.std(ddof=1)), 4) if len(values) > 1 else ""
+
+
+def _spreadsheets(sections: list[Section]) -> dict[str, list[list[object]]]:
+    keys = ["sweep", "task", "data_hash", "split", "model", "seeds", "noise", "snr_db"]
+    scores = ("accuracy", "macro_f1", "macro_fpr", "psnr")
+    columns = [f"{score}{ending}" for score in scores for ending in ("", "_std", "_paper")]
+    by_model: list[list[object]] = [[*keys, *columns, "windows", "parameters", "seconds"]]
+    by_class: list[list[object]] = [[*keys, "class", "accuracy", "accuracy_std"]]
+    for section, comparison in ((s, c) for s in sections for c in s.comparisons):
+        record, split = comparison.first.record, comparison.first.metrics["split"]
+        task = [section.title, comparison.title, f"h{record['data']['digest'][:8]}", split]
+        for row, level in ((r, x) for r in comparison.rows for x in comparison.levels):
+            if not (test := row.runs[0].at(level)):
+                continue
+            key, figures = [*task, row.label, len(row.runs), level[0] or "none", level[1]], []
+            for score in scores:
+                values = tables.psnr(row, level) if score == "psnr" else row.percent(level, score)
+                figures += [*_spread(values), row.paper(level, score)]
+            seconds = round(float(np.mean([run.metrics["seconds"] for run in row.runs])), 1)
+            by_model.append(
+                [*key, *figures, test["windows"], row.runs[0].metrics["parameters"], seconds]
+            )
+            for label, recalls in zip(record["labels"], row.recalls(level).T, strict=True):
+                by_class.append([*key, label, *_spread(recalls)])
+    problems: list[list[object]] = [[s.title, text] for s in sections for text in s.problems]
+    return {
+        "results.csv": by_model,
+        "classes.csv": by_class,
+        "problems.csv": [["sweep", "problem"], *problems],
+    }
+
+
+def _claim(out: Path) -> None:
+    """Refuse a folder in which the report would overwrite something that is not a report."""
+    marker = out / ".psrmoe-report"
+    names = (*_PAGES, *_spreadsheets([]))
+    if not marker.exists() and (taken := [name for name in names if (out / name).exists()]):
+        raise InputError(f"The report would overwrite {out / taken[0]}. Use another --out.")
+    (out / "plots").mkdir(parents=True, exist_ok=True)
+    marker.touch()
+
+
+def write_report(folder: Path, out: Path | None = None) -> tuple[Path, list[str]]:
+    """Write the report, by default to `folder/report`. Returns its page, and what it marks."""
+    sections, out, painter = results.collect(folder), out or folder / "report", _Painter()
+    _claim(out)
+    chapters, drawn = [], set()
+    for i, section in enumerate(sections, start=1):
+        parts = []
+        for j, comparison in enumerate(section.comparisons, start=1):
+            pictures = []
+            for caption, draw in painter.plots(comparison, section.problems):
+                path = out / "plots" / f"{i}-{j}-{re.sub('[^a-z]+', '-', caption.lower())}.png"
+                draw(path)
+                drawn.add(path)
+                pictures.append(Picture(caption, path))
+            parts.append((comparison, tables.tables_of(comparison), pictures))
+        chapters.append((section, parts))
+    for stale in set(out.glob("plots/*.png")) - drawn:
+        if _PLOT_NAME.fullmatch(stale.name):
+            stale.unlink()
+    for page in _PAGES:
+        write_text(out / page, _render(page, chapters=chapters))
+    for name, rows in _spreadsheets(sections).items():
+        write_text(out / name, csv_text(rows))
+    return out / _PAGES[0], [problem for section in sections for problem in section.problems]

@@ -1,0 +1,59 @@
+"""Test conditions: a kind and a level of noise, and the exact noisy windows that they give."""
+
+import dataclasses
+import math
+import zlib
+from typing import Any
+
+import jax
+import numpy as np
+
+from psrmoe.training.batches import with_noise
+
+_CHUNK = 64
+_with_noise = jax.jit(with_noise, static_argnums=3)
+
+
+def add_keyed_noise(
+    windows: np.ndarray, keys: np.ndarray, snr_db: np.ndarray, kind: str = "white"
+) -> np.ndarray:
+    """On the CPU and in chunks of one size, so that neither devices nor batches change a sample."""
+    count = len(windows)
+    chunks = np.minimum(np.arange(count + -count % _CHUNK), count - 1).reshape(-1, _CHUNK)
+    with jax.default_device(jax.local_devices(backend="cpu")[0]):
+        noisy = [_with_noise(windows[rows], keys[rows], snr_db[rows], kind) for rows in chunks]
+    return np.concatenate(noisy)[:count]
+
+
+@dataclasses.dataclass(frozen=True)
+class Condition:
+    kind: str
+    snr_db: float  # Infinite for no added noise
+    draws: int
+    seed: int
+
+    @property
+    def is_clean(self) -> bool:
+        return math.isinf(self.snr_db)
+
+    def apply(self, windows: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        """Add noise that depends only on this condition, each window's samples and its draw."""
+        if self.is_clean:
+            return windows
+        level = int(np.float32(self.snr_db + 0.0).view(np.uint32))  # Adding 0 turns -0.0 into 0.0.
+        keys = [
+            np.random.SeedSequence([self.seed, zlib.crc32(window), level, draw]).generate_state(2)
+            for window, draw in zip(windows, draws.tolist(), strict=True)
+        ]
+        snr_db = np.full(len(windows), self.snr_db, np.float32)
+        return add_keyed_noise(windows, np.array(keys), snr_db, self.kind)
+
+
+def conditions_of(noise: Any, seed: int) -> list[Condition]:
+    """Each kind at each level of a config's `noise`, and then no added noise."""
+    noisy = (
+        Condition(kind, float(snr_db), noise.test_draws, seed)
+        for kind in noise.test_kinds
+        for snr_db in noise.test_snr_db
+    )
+    return [*dict.fromkeys(noisy), Condition("white", math.inf, 1, seed)]
