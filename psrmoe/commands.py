@@ -128,6 +128,7 @@ def predict(options: Namespace) -> int:
     from psrmoe.serving.loading import load
 
     model, data = load(options.run, options.code), runs.RunFolder(options.run).record()["data"]
+    model.compile_quickly()
     results = verdicts.examine(found, model, data["name"], orders, options.plot)
     if options.json:
         print(json.dumps(results, indent=1))

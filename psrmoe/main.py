@@ -1,5 +1,6 @@
 """The command line. It imports nothing heavy until its arguments have been checked."""
 
+import gc
 import logging
 import re
 import sys
@@ -66,7 +67,11 @@ def main(arguments: Sequence[str]) -> int:
 
 def run() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(main(sys.argv[1:]))
+    # Imports make millions of objects that live to the end. Scanning them takes about a second.
+    gc.set_threshold(100_000)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 if __name__ == "__main__":

@@ -171,6 +171,11 @@ class RunFolder:
         )
         write_text(self.path / name, text + "\n")
 
+    def owns(self, path: Path) -> bool:
+        """Whether `path` is, or lies in, something that the run wrote."""
+        own = (self.path.resolve() / name for name in ("config.json", *_WRITTEN))
+        return any(map(path.resolve().is_relative_to, own))
+
     def record(self) -> dict[str, Any]:
         return self._read_json("config.json")
 

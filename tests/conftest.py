@@ -31,6 +31,7 @@ def isolated(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PSRMOE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ORT_DISABLE_TELEMETRY", "1")
         patch.setenv("no_proxy", "127.0.0.1")
         patch.delenv("PSRMOE_DATA", raising=False)
         patch.setattr(socket, "getaddrinfo", loopback_only)
@@ -51,3 +52,32 @@ def real_data(monkeypatch):
         return REAL_DATA
 
     return need
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command line in this process. Returns its output, if it has the expected status."""
+    from psrmoe import allocator, main
+
+    monkeypatch.setattr(allocator, "tune", lambda: None)
+    monkeypatch.setattr(main, "_show_messages", lambda level: None)
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        actual, output = main.main(list(map(str, arguments))), capsys.readouterr()
+        assert actual == status, output
+        return output
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def spectrum_run(tmp_path_factory, isolated):
+    """A finished run on the simulated rig."""
+    from psrmoe import experiment
+    from tests.helpers import config
+
+    settings = {"train.steps": 150, "train.validate_every": 150}
+    return experiment.run(
+        config("baseline:spectrum,demo", settings), tmp_path_factory.mktemp("spectrum")
+    )

@@ -1,16 +1,21 @@
 import json
+import math
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
 
 from psrmoe.configs.loading import load_config
 from psrmoe.data.dataset import Dataset, Example
+from psrmoe.training import parallel
 
 ROOT = Path(__file__).parents[1]
+OWN_MODEL = f"{ROOT}/examples/own_model.py:TinyCNN"
+RUN_ONCE = {"xla_backend_optimization_level": 0}
 # A PaEDNet with every stage, on maps so small that a step takes a few milliseconds.
 TINY = {
     "data.window": 256,
@@ -29,6 +34,19 @@ TINY = {
 
 def config(spec, settings=None):
     return load_config(spec, {key: str(value) for key, value in (settings or {}).items()})
+
+
+def lively_weights(network):
+    """Random weights that keep the signal's size, so that a fault anywhere shows in the output."""
+    rng, weights = np.random.default_rng(0), {}
+    for name, shape in network.layout.shapes.items():
+        values = rng.standard_normal(shape)
+        if name.endswith(("var", "scale", "temperature")):
+            values = np.exp(0.1 * values)
+        else:
+            values *= math.prod(shape[:-1]) ** -0.5 if len(shape) > 1 else 0.1
+        weights[name] = np.asarray(values, np.float32)
+    return weights
 
 
 def flags(settings):
@@ -82,3 +100,16 @@ def dataset(*rows):
         examples.append(Example(f"r{i}", samples, label, **{"source": f"r{i}", **facts}))
         offset += length
     return Dataset("test", tuple(dict.fromkeys(row[0] for row in rows)), 1000.0, tuple(examples))
+
+
+def on_devices(function, count):
+    mapped = jax.pmap(
+        function,
+        parallel.AXIS,
+        in_axes=(None, 0),
+        out_axes=None,
+        devices=jax.devices("cpu")[:count],
+    )
+    return lambda shared, batch: jax.device_get(
+        mapped(shared, jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch))
+    )

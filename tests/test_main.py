@@ -5,7 +5,7 @@ import sys
 import jax
 import pytest
 
-from psrmoe import allocator, main
+from psrmoe import main
 from tests.helpers import ROOT, finish, metrics_of, start
 
 
@@ -70,13 +70,10 @@ def test_the_demo_scores_90_percent_outside_the_checkout(tmp_path):
     ],
 )
 def test_bad_input_gets_one_message_and_writes_nothing(
-    arguments, message, tmp_path, monkeypatch, capsys
+    arguments, message, tmp_path, monkeypatch, cli
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(allocator, "tune", lambda: None)
-    monkeypatch.setattr(main, "_show_messages", lambda level: None)
-    assert main.main(["--config=paednet:demo", *arguments]) == 1
-    error = capsys.readouterr().err
+    error = cli("--config=paednet:demo", *arguments, status=1).err
     assert error.startswith("error: ")
     assert message in error
     assert not list(tmp_path.iterdir())

@@ -31,7 +31,9 @@ def _trials(experiment: Experiment) -> Callable[[float], tuple[float, float]]:
     def at(rate: float) -> stages.Stage:
         # As a factor in the optimiser's state, the rate changes no compiled program.
         scale = optax.inject_hyperparams(optax.scale)(rate / config.train.learning_rate)
-        updates = (dataclasses.replace(u, optimizer=optax.chain(u.optimizer, scale)) for u in stage.updates)
+        updates = (
+            dataclasses.replace(u, optimizer=optax.chain(u.optimizer, scale)) for u in stage.updates
+        )
         return dataclasses.replace(stage, updates=tuple(updates))
 
     step, scorer = stages.make_step(network, at(1.0)), stages.make_scorer(network, stage)
@@ -58,14 +60,19 @@ def tune(spec: str, steps: int) -> None:
         started, rate = time.monotonic(), queue.pop(0)
         losses[rate], accuracy = trial(rate)
         seconds = time.monotonic() - started
-        print(f"{spec} at {rate:g}: loss {losses[rate]:.4f}, {accuracy:.1%} at 0 dB, {seconds:.0f} s", flush=True)
+        print(
+            f"{spec} at {rate:g}: loss {losses[rate]:.4f}, {accuracy:.1%} at 0 dB, {seconds:.0f} s",
+            flush=True,
+        )
         best = RATES.index(min(losses, key=losses.__getitem__))
         queue = queue or [r for r in RATES[max(0, best - 1) : best + 2] if r not in losses]
     print(f"{spec}: best at {RATES[best]:g}", flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("configs", nargs="+")
     parser.add_argument("--steps", type=int, default=300)
     arguments = parser.parse_args()

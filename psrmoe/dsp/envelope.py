@@ -5,7 +5,6 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import fft
 
 from psrmoe.errors import InputError
 
@@ -44,6 +43,8 @@ def envelope_spectrum(samples: np.ndarray, rate_hz: float) -> tuple[np.ndarray, 
 
     A long recording is averaged over segments, since its speed drifts.
     """
+    from scipy import fft  # Slow to import, and a verdict alone does not need it.
+
     count = max(1, round(len(samples) / (_SEGMENT_S * rate_hz)))
     size = fft.prev_fast_len(len(samples) // count)
     taper, power, level = np.hanning(size + 2)[1:-1], np.zeros(size // 2 + 1), 0.0

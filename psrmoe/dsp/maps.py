@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 
 from psrmoe.dsp.embedding import delay_coordinates, embedded_length
+from psrmoe.dsp.platforms import by_platform, plain_only
 from psrmoe.errors import InputError
 from psrmoe.shapes import Array, ArrayLike, Float, Real
 
@@ -54,10 +55,10 @@ def _each_window(
         chunk = math.gcd(count, _CPU_CHUNK) if isinstance(count, int) and count else None
         return lax.map(one, windows, batch_size=chunk)
 
-    maps = lax.platform_dependent(
+    maps = by_platform(
         _with_inverse_norms(flat, delay, dimension),
         cpu=loop if loop_on_cpu else jax.vmap(one),
-        default=jax.vmap(one),
+        plain=jax.vmap(one),
     )
     return maps.reshape(*x.shape[:-1], *maps.shape[1:])
 
@@ -67,9 +68,15 @@ def _check_windows(x: Array) -> None:
         raise InputError("A map needs real samples along the last axis of x.")
 
 
+def _extend(x: Array, count: int, axis: int, value: float = 0) -> Array:
+    """`jnp.pad` at the end of one axis, which jax2onnx cannot convert under `vmap`."""
+    shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
+    return jnp.concatenate([x, jnp.full(shape, value, x.dtype)], axis) if count > 0 else x
+
+
 def _grey(left: Array, right: Array) -> Array:
     """(cosine + 1) / 2 for all pairs. A row of ones puts the offset inside the matmul."""
-    left, right = (jnp.pad(u, ((0, 1), (0, 0)), constant_values=1) for u in (left, right))
+    left, right = (_extend(u, 1, axis=0, value=1) for u in (left, right))
     return jnp.matmul(0.5 * left.T, right, precision=_EXACT)
 
 
@@ -123,10 +130,13 @@ def _mean_by_lag(units: Array, block: int, rows: int, lags: int) -> Array:
     starts = (block * np.arange(rows)[:, None] + tile * np.arange(tiles)).ravel()
     reach = 16 * -(-(tile + lags - 1) // 16)  # Whole SIMD registers
     # Vectors past the end are zero, so the pairs that do not exist add nothing to a sum.
-    padded = jnp.pad(units.T, ((0, max(0, starts[-1] + reach - states)), (0, 0)))
+    padded = _extend(units.T, int(starts[-1]) + reach - states, axis=0)
     left = padded[: rows * block].reshape(rows, block, -1)
-    left = jnp.pad(left, ((0, 0), (0, tiles * tile - block), (0, 0)))
-    right = jax.vmap(lambda start: lax.dynamic_slice_in_dim(padded, start, reach))(starts)
+    left = _extend(left, tiles * tile - block, axis=1)
+    if plain_only.value:  # jax2onnx gets the gather wrong.
+        right = jnp.stack([padded[start : start + reach] for start in starts.tolist()])
+    else:
+        right = jax.vmap(lambda start: lax.dynamic_slice_in_dim(padded, start, reach))(starts)
     cosines = jnp.einsum(
         "rim,rjm->rij", left.reshape(rows * tiles, tile, -1), right, precision=_EXACT
     )

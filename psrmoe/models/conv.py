@@ -1,14 +1,13 @@
 """Stride-1 convolutions that keep the size, in the form that suits each back end.
 
-Arrays are channels-last, and kernels have odd sizes. The choice is made when a program is lowered,
-so an export for a GPU gets the GPU's form whichever machine makes it.
+Arrays are channels-last, and kernels have odd sizes.
 """
 
 from collections.abc import Callable
 
 import jax
-from jax import lax
 
+from psrmoe.dsp.platforms import by_platform
 from psrmoe.models import conv_cpu
 from psrmoe.models.conv_cpu import plain_convolve
 from psrmoe.shapes import Array, Float
@@ -16,18 +15,18 @@ from psrmoe.shapes import Array, Float
 Convolution = Callable[[Array, Array], Array]
 
 
-def _by_platform(
+def _with_gradient(
     plain: Convolution, cpu_forward: Convolution, cpu_backward: Callable
 ) -> Convolution:
     def forward(x: Array, kernel: Array) -> Array:
-        return lax.platform_dependent(x, kernel, cpu=cpu_forward, default=plain)
+        return by_platform(x, kernel, cpu=cpu_forward, plain=plain)
 
     def backward(saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
-        return lax.platform_dependent(
+        return by_platform(
             *saved,
             g,
             cpu=cpu_backward,
-            default=lambda x, kernel, g: jax.vjp(plain, x, kernel)[1](g),
+            plain=lambda x, kernel, g: jax.vjp(plain, x, kernel)[1](g),
         )
 
     convolution = jax.custom_vjp(forward)
@@ -37,11 +36,13 @@ def _by_platform(
 
 def plain_convolve_each(x: Array, kernels: Array) -> Array:
     """XLA's own form of `convolve_each`: a grouped convolution."""
+    if jax.export.is_symbolic_dim(x.shape[0]):  # An export cannot have a varying group count.
+        return conv_cpu.each_by_matmul(x, kernels)
     return jax.vmap(plain_convolve)(x[:, None], kernels)[:, 0]
 
 
-_convolve_2d = _by_platform(plain_convolve, conv_cpu.forward_2d, conv_cpu.backward_2d)
-_convolve_each = _by_platform(plain_convolve_each, conv_cpu.forward_each, conv_cpu.backward_each)
+_convolve_2d = _with_gradient(plain_convolve, conv_cpu.forward_2d, conv_cpu.backward_2d)
+_convolve_each = _with_gradient(plain_convolve_each, conv_cpu.forward_each, conv_cpu.backward_each)
 
 
 def convolve(
@@ -49,7 +50,7 @@ def convolve(
 ) -> Float[Array, "batch *space outputs"]:
     """Convolve the whole batch by one kernel, in one or two dimensions."""
     if x.ndim == 3:
-        return lax.platform_dependent(x, kernel, cpu=conv_cpu.convolve_1d, default=plain_convolve)
+        return by_platform(x, kernel, cpu=conv_cpu.convolve_1d, plain=plain_convolve)
     # Over a whole batch, XLA's own form is the faster one unless a side has a single channel.
     if x.shape[0] == 1 or 1 in kernel.shape[-2:]:
         return _convolve_2d(x, kernel)

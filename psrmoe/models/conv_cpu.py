@@ -130,3 +130,12 @@ def backward_each(x: Array, kernels: Array, g: Array) -> tuple[Array, Array]:
         return dx[0], dw
 
     return lax.map(one, (x, kernels, g))
+
+
+def each_by_matmul(x: Array, kernels: Array) -> Array:
+    """One kernel a window, as a batched matmul of patches. It needs no loop and no groups."""
+    (_, height, width, inputs), (_, down, across, _, outputs) = x.shape, kernels.shape
+    patches = _neighbours(_neighbours(x, across, 2), down, 1)
+    size = down * across * inputs
+    y = patches.reshape(-1, height * width, size) @ kernels.reshape(-1, size, outputs)
+    return y.reshape(-1, height, width, outputs)

@@ -6,6 +6,7 @@ import jax
 from flax import nnx
 from jax import lax
 
+from psrmoe.dsp.platforms import by_platform
 from psrmoe.models.copamoe import CoPaMoEConv, MPOConv
 from psrmoe.models.layers import Conv
 from psrmoe.models.norm import BatchNorm
@@ -73,4 +74,4 @@ class Denoiser(nnx.Module):
         if not self.norms[0].use_running_average:
             return restore(maps)
         # With fixed statistics, one map at a time passes all the layers within a CPU's cache.
-        return lax.platform_dependent(maps, cpu=one_by_one, default=restore)
+        return by_platform(maps, cpu=one_by_one, plain=restore)

@@ -1,5 +1,6 @@
-"""A finished run as a function from raw windows to probabilities, and from a recording to a verdict."""
+"""A finished run: from raw windows to probabilities, and from a recording to a verdict."""
 
+import contextlib
 import functools
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +15,7 @@ from psrmoe.models.network import Network
 from psrmoe.shapes import Array, ArrayLike
 
 _CHUNK = 32
+_QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 
 
 class Model:
@@ -28,7 +30,7 @@ class Model:
         reference: Mapping[str, Any],
     ) -> None:
         self.labels, self.rate_hz, self.window = labels, rate_hz, network.spec.window
-        self.network, self.reference, self._weights = network, reference, weights
+        self.network, self.reference, self.weights = network, reference, weights
         self._devices = jax.local_devices()
         self._one = jax.jit(self.predictor)
         self._many = jax.pmap(self.predictor, "devices", devices=self._devices)
@@ -37,7 +39,15 @@ class Model:
         """`probabilities` as a pure JAX function, with no checks."""
         # As constants, the weights let XLA fold BatchNorm's statistics and contract the MPO
         # cores once, when it compiles.
-        return self.network.bind(jax.tree.map(jnp.asarray, self._weights))(windows)
+        return self.network.bind(jax.tree.map(jnp.asarray, self.weights))(windows)
+
+    def compile_quickly(self) -> None:
+        """For a short job on a CPU: halve the time to compile, and run up to a tenth slower."""
+        if jax.default_backend() == "cpu":
+            chunk = jax.ShapeDtypeStruct((len(self._devices), _CHUNK, self.window), np.float32)
+            # A newer XLA lacks the older emitters, and then compiles as usual.
+            with contextlib.suppress(jax.errors.JaxRuntimeError):
+                self._many = self._many.lower(chunk).compile(_QUICK)
 
     @functools.cached_property
     def _diagnoser(self) -> edge.Diagnoser:

@@ -121,7 +121,8 @@ def plot_example_maps(task: Task, path: Path) -> None:
     with drawing.panels(path, title, 3 * len(labels), 3, (3.2, 1.5)) as (_, panels):
         for i, label in enumerate(labels):
             for j, (name, batch) in enumerate(images.items()):
-                draw_map(panels[3 * i + j], np.asarray(batch[i]), "" if i else name)
+                like = np.asarray([*images.values()][min(j, 1)][i])
+                draw_map(panels[3 * i + j], np.asarray(batch[i]), "" if i else name, like)
             panels[3 * i].set_ylabel(drawing.short(label, 16), rotation=0, ha="right", va="center")
 
 

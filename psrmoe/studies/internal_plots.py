@@ -45,16 +45,15 @@ def plot_tsne(
         drawing.legend(figure, dots, list(labels))
 
 
-def draw_map(axes: Axes, image: np.ndarray, title: str, reach: float = 0.5) -> None:
-    """A map in grey, from `reach` below the grey of no similarity to `reach` above it."""
-    axes.imshow(
-        image, "gray", vmin=0.5 - reach, vmax=0.5 + reach, aspect="auto", interpolation="none"
-    )
+def draw_map(axes: Axes, image: np.ndarray, title: str, like: np.ndarray) -> None:
+    """A map in grey, with the contrast that suits the map `like`. Mid-grey is no similarity."""
+    reach = max(float(np.quantile(np.abs(like - 0.5), 0.98)), 1e-3)
+    axes.imshow(image, "gray", vmin=0.5 - reach, vmax=0.5 + reach, aspect="auto")
     axes.set(title=title, xticks=[], yticks=[])
 
 
 def plot_maps(models: Mapping[str, Internals], labels: Sequence[str], path: Path) -> None:
-    """PaEDNet's Figure 8: the clean and noisy maps of the first model, and each one's restoration."""
+    """PaEDNet's Figure 8: the first model's clean and noisy maps, and each one's restoration."""
     first = next(iter(models.values()))
     images = {"Clean": first["maps"][:, 0], f"Noisy, {_level(first)}": first["maps"][:, 1]}
     images |= {f"Restored by {name}": own["maps"][:, 2] for name, own in models.items()}
@@ -64,12 +63,9 @@ def plot_maps(models: Mapping[str, Internals], labels: Sequence[str], path: Path
     with drawing.panels(path, title, classes * len(images), classes, size) as (_, panels):
         for i, (name, maps) in enumerate(images.items()):
             for j, label in enumerate(first["map_labels"]):
-                draw_map(
-                    panels[i * classes + j], maps[j], "" if i else drawing.short(labels[label])
-                )
-            panels[i * classes].set_ylabel(
-                name.replace(" by ", " by\n")[:44], rotation=0, ha="right", va="center"
-            )
+                above = "" if i else drawing.short(labels[label])
+                draw_map(panels[i * classes + j], maps[j], above, like=images["Clean"][j])
+            panels[i * classes].set_ylabel(drawing.short(name), rotation=0, ha="right", va="center")
 
 
 def plot_experts(name: str, internals: Internals, labels: Sequence[str], path: Path) -> None:

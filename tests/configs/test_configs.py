@@ -14,6 +14,7 @@ SPECS = [f"{m}:{data}{paper}" for m in DATA for data in DATA[m] for paper in (""
 def test_entry_files_give_the_shipped_valid_configs(spec):
     name, variant = spec.split(":")
     settings = {"data.manifest": "m.csv"} if "own" in variant else {}
+    settings |= {"model.code": "m.py:M"} if "custom" in variant else {}
     shipped = config(spec, settings)
     validate(shipped)
     assert config(f"{ROOT}/configs/{name}.py:{variant}", settings).to_dict() == shipped.to_dict()
@@ -45,12 +46,20 @@ def test_paper_settings():
     ) == (100, 2048)
 
 
-def test_a_baseline_gets_the_same_budget_and_augmentation():
+@pytest.mark.parametrize("protocol", DATA)
+@pytest.mark.parametrize("name", BASELINES)
+def test_a_baseline_gets_the_same_data_budget_and_augmentation(name, protocol):
     ours, theirs = (
-        flatten(load_config("rgafnet:cwru")),
-        flatten(load_config("baseline:wdcnn,rgafnet")),
+        flatten(load_config(s)) for s in (f"{protocol}:cwru", f"baseline:{name},{protocol}")
     )
-    assert [key for key in ours if ours[key] != theirs[key]] == ["model.name"]
+    own = {"darm": "train.mixup", "rms": "data.standardize"} | dict.fromkeys(
+        DATA, "train.entropy_weight"
+    )
+    assert {key for key in ours if ours[key] != theirs[key]} <= {
+        "model.name",
+        "train.learning_rate",
+        own.get(name),
+    }
 
 
 @pytest.mark.parametrize("text", ["(-4,-6)", "-4,-6", "[-4.0, -6]", "(-4, -6,)"])
@@ -80,6 +89,10 @@ def test_every_key_is_documented():
         ("paednet", {"data.loads": "0,4"}, "Unknown data.loads 4"),
         ("paednet", {"data.manifest": "m.csv"}, "needs the :own variant"),
         ("paednet", {"data.test_conditions": 3}, "needs --config.data.split=condition"),
+        ("paednet", {"data.test_bearings": "K001"}, "needs --config.data.split=bearing"),
+        ("paednet", {"noise.test_kinds": "brown"}, "Choose from: white, pink, impulsive"),
+        ("paednet", {"model.width": 2}, "widens drsn"),
+        ("baseline:custom", {}, "go together"),
         ("paednet:own", {}, "needs a manifest"),
         ("paednet:cwur", {}, "Unknown variant"),
         ("paednet:cwru,pu", {}, "one data set"),

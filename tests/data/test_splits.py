@@ -131,3 +131,24 @@ def test_sampling_by_class_or_by_window(balanced, share):
     numbers = windows.choose(np.random.default_rng(0), 4000, balanced)
     assert windows.labels(numbers).mean() == pytest.approx(share, abs=0.03)
     np.testing.assert_array_equal(windows.samples(numbers)[:, 0] >= 909, windows.labels(numbers))
+
+
+def test_named_bearings_are_held_out_and_a_lone_one_is_split_in_time():
+    data = dataset(
+        ("ok", 1000, {"bearing": "H"}),
+        *(("worn", 1000, {"bearing": bearing}) for bearing in "ABC"),
+    )
+    with pytest.raises(InputError, match="'ok' has only one bearing"):
+        split_dataset(data, "bearing", 10, test_bearings=["b"])
+    split = split_dataset(data, "bearing", 10, test_bearings=["b"], split_in_time=["OK"])
+    assert sorted(split.test) == [(0, 800, 1000), (2, 0, 1000)]
+    assert (0, 0, 700) in split.train
+    assert 2 not in {segment.example for segment in split.train + split.validation}
+    assert split.notes == (
+        "Tested on bearings that were not trained on: B.",
+        "Split in time, so tested on the recordings trained on: ok.",
+    )
+    with pytest.raises(
+        InputError, match="test_bearings has 'D', but the data has only: A, B, C, H"
+    ):
+        split_dataset(data, "bearing", 10, test_bearings=["D"])

@@ -1,7 +1,7 @@
 import pytest
 
-from psrmoe.studies.plots import plot_confusion
-from psrmoe.studies.published import published_accuracy
+from psrmoe.studies.plots import plot_run_confusions
+from psrmoe.studies.published import model_title, published
 from psrmoe.studies.summary import summarize
 from tests.helpers import config
 
@@ -15,7 +15,9 @@ METRICS = {
     "notes": ["A note."],
 }
 METRICS |= {"parameters": 5, "seconds": 1, "labels": [r"$\oops$", "<b>轴承" * 30]}
-METRICS |= {"test": [ROW | {"snr_db": -6.0}, ROW | {"snr_db": None}]}
+METRICS |= {
+    "test": [ROW | {"snr_db": -6.0, "noise": "white"}, ROW | {"snr_db": None, "noise": None}]
+}
 
 
 def test_the_table_has_the_papers_row_the_split_and_the_notes():
@@ -36,14 +38,29 @@ def test_the_table_has_the_papers_row_the_split_and_the_notes():
         ("paednet", {"train.entropy_weight": 0}, [91.13]),
         ("baseline:duf_net,rgafnet,jnu", {}, [83.11]),
         ("paednet:demo", {}, []),
+        ("paednet", {"data.cwru_classes": 4}, []),
+        ("paednet:pu", {"data.split": "bearing"}, []),
+        ("paednet", {"model.perturbation": False, "train.entropy_weight": 0}, []),
         ("rgafnet:cwru", {}, []),
         ("paednet:pu", {"data.pu_classes": 14}, []),
     ],
 )
 def test_a_published_figure_is_shown_only_for_the_same_model_and_task(spec, settings, last):
-    assert list(published_accuracy(config(spec, settings).to_dict())[0].values())[-1:] == last
+    assert list(published(config(spec, settings).to_dict()).values())[-1:] == last
 
 
 def test_labels_are_drawn_as_text(tmp_path):
-    plot_confusion(METRICS, tmp_path / "confusion.png")
+    plot_run_confusions(config("paednet").to_dict(), METRICS, tmp_path / "confusion.png")
     assert [path.name for path in tmp_path.iterdir()] == ["confusion.png"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "settings", "title"),
+    [
+        ("baseline:mlsca", {}, "MLSCA (stand-in)"),
+        ("paednet", {"model.denoiser": "ffdnet", "train.entropy_weight": 0}, "PaEDNet, FFDNet"),
+        ("baseline:custom", {"model.code": "some/file.py:Net"}, "Net"),
+    ],
+)
+def test_titles_name_the_ablation_and_mark_a_stand_in(spec, settings, title):
+    assert model_title(config(spec, settings).to_dict()) == title

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 from psrmoe.experiment import Experiment
+from psrmoe.training.conditions import Condition
 from psrmoe.training.evaluation import Evaluator, fit_temperature
 from tests.helpers import config
 
@@ -13,11 +14,10 @@ def test_test_noise_depends_on_neither_batch_size_nor_other_levels():
     weights = network.initial_weights(0)
 
     def confusion(batch_size, levels, seed=0):
-        rows = Evaluator(network, batch_size).test(
-            weights, experiment.data, windows, levels, 3, seed
-        )
-        assert np.sum(rows[-2]["confusion"]) == 3 * len(windows) == 3 * rows[-2]["windows"]
-        return rows[-2]["confusion"]
+        conditions = [Condition("white", snr_db, 3, seed) for snr_db in levels]
+        rows = Evaluator(network, batch_size).test(weights, experiment.data, windows, conditions)
+        assert np.sum(rows[-1]["confusion"]) == 3 * len(windows) == 3 * rows[-1]["windows"]
+        return rows[-1]["confusion"]
 
     assert confusion(4, [-6]) == confusion(52, [0, -6]) != confusion(4, [-6], seed=1)
 
@@ -34,3 +34,14 @@ def test_a_perfect_validation_does_not_make_the_model_certain():
     logits = 5 * np.eye(4)[labels]
     confidence = special.softmax(logits[0] / fit_temperature(logits, labels)).max()
     assert confidence == pytest.approx(101 / 102, abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["white", "pink", "impulsive"])
+def test_each_kind_of_noise_has_its_snr_and_its_character(kind):
+    clean = np.random.default_rng(0).normal(5, 3, (70, 1024)).astype(np.float32)
+    noise = Condition(kind, -6, 1, 0).apply(clean, np.zeros(70, int)) - clean
+    assert np.mean(clean.var(axis=1) / noise.var(axis=1)) == pytest.approx(10**-0.6, rel=0.02)
+    power = np.mean(np.abs(np.fft.rfft(noise)) ** 2, axis=0)[2:]
+    slope = np.polyfit(np.log(np.arange(2, 513)), np.log(power), 1)[0]
+    assert slope == pytest.approx(-(kind == "pink"), abs=0.05)
+    assert (stats.kurtosis(noise, axis=1).mean() > 30) == (kind == "impulsive")

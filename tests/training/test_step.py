@@ -10,7 +10,7 @@ from flax import nnx
 from psrmoe.experiment import Experiment
 from psrmoe.training import losses, parallel, recipes, stages
 from psrmoe.training.batches import build_batch
-from tests.helpers import TINY, config
+from tests.helpers import TINY, config, on_devices
 
 RGAFNET = {
     "data.window": 256,
@@ -32,21 +32,8 @@ def prepare(spec, settings, number):
     stage = dataclasses.replace(
         stage, updates=(dataclasses.replace(stage.updates[0], optimizer=optax.sgd(1.0)),)
     )
-    draw = experiment.training_sampler().draw(experiment.config.train.batch_size, 0)
+    draw = experiment.sampler.draw(experiment.config.train.batch_size, 0)
     return experiment.network, stage, draw
-
-
-def on_devices(function, count):
-    mapped = jax.pmap(
-        function,
-        parallel.AXIS,
-        in_axes=(None, 0),
-        out_axes=None,
-        devices=jax.devices("cpu")[:count],
-    )
-    return lambda shared, batch: jax.device_get(
-        mapped(shared, jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch))
-    )
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -109,7 +96,7 @@ def test_losses_by_hand():
 
 
 def test_draws_depend_on_seed_and_step_alone_and_keep_the_clean_share():
-    sampler = Experiment.prepare(config("paednet:demo", TINY)).training_sampler()
+    sampler = Experiment.prepare(config("paednet:demo", TINY)).sampler
     first, again, other = (sampler.draw(2000, 0, step) for step in (1, 1, 2))
     jax.tree.map(np.testing.assert_array_equal, first, again)
     assert (first.noise_key != other.noise_key).all()

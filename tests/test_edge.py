@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import signal
+
+import psrmoe
+from psrmoe import InputError, edge
+from psrmoe.data import simulated
+
+RNG = np.random.default_rng(0)
+T = np.arange(24_000) / 12_000
+
+
+def fresh(label, samples=24_000):
+    return simulated.simulate(simulated.FAULTS[label], 1780, samples, np.random.default_rng(1))
+
+
+def noisy(x, snr_db):
+    return x + np.random.default_rng(2).standard_normal(len(x)) * x.std() * 10 ** (-snr_db / 20)
+
+
+@pytest.fixture(scope="module")
+def model(spectrum_run):
+    return psrmoe.load(spectrum_run.path)
+
+
+@given(
+    st.sampled_from([8000, 25_600, 44_100, 48_000, 64_000]),
+    st.integers(500, 5000),
+    st.integers(50, 900),
+)
+def test_resampling_in_blocks_matches_scipy_on_the_whole(rate_hz, length, block):
+    x = np.random.default_rng(length).normal(3, 1, length).astype(np.float32)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(edge, "_BLOCK", block)
+        blocks = edge.resample(x, rate_hz, 12_000)
+    whole = signal.resample_poly(x.astype(float), 12_000, rate_hz, padtype="mean")
+    np.testing.assert_allclose(blocks, whole, atol=1e-5)
+
+
+@pytest.mark.parametrize("label", simulated.FAULTS)
+def test_a_new_recording_gets_its_label_whatever_its_unit_offset_rate_and_noise(model, label):
+    x = fresh(label)
+    first = model.diagnose(x, 12_000)
+    assert (first.verdict, first.reason, len(first.seconds)) == (label, None, 23)
+    for scaled in x * 1e-9, x * 9.81e6 + 4e7:
+        assert model.diagnose(scaled, 12_000).probabilities == pytest.approx(
+            first.probabilities, abs=1e-4
+        )
+    others = [
+        (edge.resample(x, 12_000, 44_100), 44_100),
+        (noisy(x, 0), 12_000),
+        (noisy(x, -6), 12_000),
+    ]
+    assert [model.diagnose(*other).verdict for other in others] == [label] * 3
+
+
+@pytest.mark.parametrize(
+    ("x", "reason"),
+    [
+        (RNG.standard_normal(24_000), "it is noise"),
+        (noisy(fresh("ball", 120_000), -18), "far noisier"),
+        (np.sin(2 * np.pi * 50 * T), "unlike any"),
+        (signal.lfilter([1], [1, -0.9], RNG.standard_normal(24_000)), "unlike any"),
+        (simulated.simulate(simulated.Fault(3.585, 0, 1200), 1797, 24_000, RNG), "unlike any"),
+    ],
+)
+def test_a_foreign_signal_is_unknown(model, x, reason):
+    diagnosis = model.diagnose(x, 12_000)
+    assert (diagnosis.verdict, diagnosis.confidence) == ("unknown", 0)
+    assert reason in diagnosis.reason
+
+
+def diagnoser(model, probabilities, **reference):
+    return edge.Diagnoser(probabilities, model.labels, 12_000, 1024, model.reference | reference)
+
+
+def test_a_label_that_the_spectrum_contradicts_is_unknown(model):
+    wrong = diagnoser(model, lambda windows: np.eye(4)[[0] * len(windows)])
+    assert "leans to healthy, but" in wrong.diagnose(fresh("outer race"), 12_000).reason
+
+
+@pytest.mark.parametrize("own_snr_db", [np.inf, 3, -6])
+def test_a_model_trained_only_on_noise_never_gets_a_cleaner_window(model, own_snr_db):
+    seen, x = [], fresh("outer race", 23 * 1024)
+
+    def spy(windows):
+        seen.append(windows.ravel())
+        return model.probabilities(windows)
+
+    assert (
+        diagnoser(model, spy, highest_snr_db=-4).diagnose(noisy(x, own_snr_db), 12_000).verdict
+        == "outer race"
+    )
+    snr_db = 10 * np.log10(x.var() / np.var(np.concatenate(seen) - x))
+    assert snr_db == pytest.approx(min(own_snr_db, -4), abs=0.6)
+
+
+def test_silence_has_no_vote(model):
+    diagnosis = model.diagnose(np.concatenate([np.zeros(50 * 1024), fresh("ball")]), 12_000)
+    assert (diagnosis.verdict, diagnosis.seconds[0]) == ("ball", 50 * 1024 / 12_000)
+
+
+@pytest.mark.parametrize(
+    ("x", "rate_hz", "message"),
+    [
+        (T[:4000], 48_000, "too short"),
+        (np.full(5000, 0.1), 48_000, "constant"),
+        (T, 12, "12 Hz, is too far from the model's 12000 Hz"),
+        (T * np.nan, 12_000, "finite"),
+    ],
+)
+def test_what_cannot_be_diagnosed_is_named(model, x, rate_hz, message):
+    with pytest.raises(InputError, match=message):
+        model.diagnose(x, rate_hz)

@@ -1,0 +1,47 @@
+"""The manual's own commands and programs, as they are written."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import psrmoe
+from tests.helpers import ROOT, flags
+
+SHORT = {"train.steps": 100, "train.batch_size": 16, "data.window": 1024, "noise.test_draws": 1}
+NO_JAX = "import sys; sys.modules.update(dict.fromkeys(['jax', 'jaxlib', 'flax', 'psrmoe']))\n"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def python(program):
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_from_a_folder_of_recordings_to_verdicts_without_jax(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make_recordings, on_the_box = blocks("tutorial.md", "python")
+    exec(make_recordings, {})
+    for line in "".join(blocks("tutorial.md", "sh")).replace("\\\n", "").splitlines():
+        program, *arguments = shlex.split(line)
+        if program == "psrmoe":
+            cli(*arguments, *flags(SHORT) * (arguments[0] == "train"))
+    results = json.loads(cli("predict", "run", "new", "--json").out)
+    assert [result["verdict"] for result in results] == ["unknown", "outer race"]
+    on_box = [line.rsplit(" ", 1) for line in python(NO_JAX + on_the_box).splitlines()]
+    assert [text for text, _ in on_box] == [f"{r['file']} {r['verdict']}" for r in results]
+    assert float(on_box[1][1]) == pytest.approx(results[1]["confidence"], abs=1e-4)
+
+    cli("export", "run", "--format=stablehlo", "--out=model.stablehlo")
+    np.save("samples.npy", psrmoe.read_recording("new/pump.wav").samples)
+    with_onnx, with_stablehlo = blocks("export.md", "python")[:2]
+    assert python(NO_JAX + with_onnx) == "outer race\n"
+    assert python("import sys; sys.modules['psrmoe'] = None\n" + with_stablehlo) == "outer race\n"
