@@ -70,7 +70,7 @@ def band_powers(samples: np.ndarray) -> np.ndarray:
 
 
 def log_shapes(powers: np.ndarray, snr_db: np.ndarray) -> np.ndarray:
-    """`[..., levels, bands]`: the log spectrum with white noise added at each SNR, less its mean."""
+    """`[..., levels, bands]`: the log spectrum with white noise at each SNR, less its mean."""
     logs = np.log(powers[..., None, :_COMPARED_BANDS] + 10 ** (-snr_db[:, None] / 10))
     return logs - logs.mean(axis=-1, keepdims=True)
 
@@ -172,7 +172,7 @@ class Diagnoser:
         return resample(samples, rate_hz, self.rate_hz)
 
     def _as_noisy_as_training(self, windows: np.ndarray, snr_db: float, seed: int) -> np.ndarray:
-        """A model that has met only noisy windows can fail on cleaner ones, so add what they lack."""
+        """A model that has met only noisy windows can fail on cleaner ones, so add noise."""
         highest = self._reference.highest_snr_db
         if highest is None or snr_db <= highest:
             return windows

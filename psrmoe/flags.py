@@ -134,7 +134,7 @@ def _sweep(command: argparse.ArgumentParser) -> None:
         action="append",
         required=True,
         metavar="SWEEP[:DATA]",
-        help="papers, paednet, rgafnet, fair, one of their sweeps, or a Python file; can be repeated",
+        help="papers, paednet, rgafnet, fair, one of their sweeps, or a file; can be repeated",
     )
     command.add_argument("--workdir", type=Path, default=Path("study"), help="default: study")
     command.add_argument(

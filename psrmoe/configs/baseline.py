@@ -5,29 +5,35 @@ from ml_collections import ConfigDict
 from psrmoe.configs import protocols
 from psrmoe.errors import InputError, unknown
 
-# What each model needs beyond its protocol. docs/baselines.md says how the rates were chosen.
-BASELINES: dict[str, dict[str, object]] = {
-    "wdcnn": {},
-    "drsn": {},
+# Each model's learning rate, from tools/tune_rates.py. With None, it keeps the protocol's.
+BASELINES: dict[str, float | None] = {
+    "wdcnn": 1e-2,
+    "drsn": 3e-2,
+    "darm": 3e-2,
+    "cnn_lstm": 1e-2,
+    "resnet": 1e-3,
+    "resnet_small": 1e-2,
+    "mscnn": 1e-1,
+    "cwt_efficientnet": 3e-3,
+    "sl_transformer": 3e-3,
+    "mlsca": 1e-2,
+    "sc_capsenet": 3e-2,
+    "mdcae_cacnn": 3e-3,
+    "densenet_1d": 1e-2,
+    "improved_wdcnn": None,
+    "duf_net": None,
+    "spectrum": 3e-3,
+    "rms": 1e-2,
+    "custom": None,
+    # Each paper's model, under the other's protocol
+    "paednet": 3e-3,
+    "rgafnet": 1e-3,
+}
+_OTHER_KEYS: dict[str, dict[str, object]] = {
     "darm": {"train.mixup": 0.0},  # Its contrastive loss needs windows of one class and one SNR.
-    "cnn_lstm": {},
-    "resnet": {},
-    "resnet_small": {},
-    "mscnn": {},
-    "cwt_efficientnet": {},
-    "sl_transformer": {},
-    "mlsca": {},
-    "sc_capsenet": {},
-    "mdcae_cacnn": {},
-    "densenet_1d": {},
-    "improved_wdcnn": {},
-    "duf_net": {},
-    "spectrum": {"train.learning_rate": 3e-3},
-    "rms": {"train.learning_rate": 1e-2, "data.standardize": False},
-    "custom": {},
-    # Each paper's model under the other's protocol
-    "paednet": {"train.learning_rate": 3e-3, "train.entropy_weight": 0.01},
-    "rgafnet": {"train.learning_rate": 1e-3, "train.entropy_weight": 0.2},
+    "rms": {"data.standardize": False},
+    "paednet": {"train.entropy_weight": 0.01},
+    "rgafnet": {"train.entropy_weight": 0.2},
 }
 
 
@@ -43,5 +49,6 @@ def get_config(variant: str = "") -> ConfigDict:
     protocol = next((word for word in words if word in protocols.DATA), "paednet")
     config = protocols.build(name, protocol, [word for word in words if word != protocol], "cwru")
     if name != protocol:
-        config.update_from_flattened_dict(BASELINES[name])
+        config.train.learning_rate = BASELINES[name] or config.train.learning_rate
+        config.update_from_flattened_dict(_OTHER_KEYS.get(name, {}))
     return config

@@ -105,7 +105,7 @@ _PAEDNET_RIVALS = (
     *("sc_capsenet", "sl_transformer", "mlsca", "mdcae_cacnn"),
 )
 _RGAFNET_RIVALS = ("wdcnn", "drsn", "mscnn", "resnet_small", "darm")
-_STAGES = ["densenet_1d", *_denoised_by("none", "dncnn")]
+_STAGES: list[str | Keys] = ["densenet_1d", *_denoised_by("none", "dncnn")]
 _EXPERTS = [
     _paednet_with("model.static_conv", True),
     _paednet_with("model.perturbation", False),

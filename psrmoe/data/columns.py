@@ -48,7 +48,7 @@ class Column:
         """Whether this is a setting, or a part of a time of day, which rises and wraps round."""
         steps = np.diff(self.values[:10_000].astype(np.float64))
         wraps = len(steps) >= 64 and np.mean(steps > 0) > 0.99
-        return wraps or (not steps.any() and self.is_constant())
+        return bool(wraps) or (not steps.any() and self.is_constant())
 
     def is_clock(self) -> bool:
         """Whether this counts time or rows: it only rises, evenly or under such a name."""
@@ -75,7 +75,7 @@ def _matching(signals: dict[int, Column], channel: str | int) -> list[Column]:
 def choose_signal(
     columns: Sequence[Column], channel: str | int | None, usual: Sequence[str] = ()
 ) -> Column:
-    """The one that `channel` names or numbers (from 0, in file order), the only one, or a usual one."""
+    """The one that `channel` names or numbers (from 0), or the only one, or a `usual` one."""
     numbered = {i: c for i, c in enumerate(columns) if np.isfinite(c.values[:10_000]).any()}
     signals = {i: c for i, c in numbered.items() if not c.is_clock()}
     if len(numbered) == 1:

@@ -24,6 +24,7 @@ from psrmoe.errors import InputError
 MOST_SAMPLES = 2**30
 # Shorter arrays in a file of variables are settings, not signals.
 _SHORTEST_VARIABLE = 16
+_PICKLED = "it holds pickled objects, which are never loaded. Save plain arrays"
 _MAT_COMPRESSED = 15
 # A recorder that streams leaves one of these in a WAV file's header, for a length it cannot know.
 _UNKNOWN_WAV_LENGTH = 0x7FFF_F000
@@ -73,17 +74,17 @@ def _array_columns(name: str, array: np.ndarray, rate_hz: float | None = None) -
 def _variable_columns(variables: Mapping[str, np.ndarray]) -> list[Column]:
     """Named arrays. Each takes the rate that is named nearest to it, if only one is."""
     rates = {
-        name.rpartition(".")[0] + "." * ("." in name) + f"\0{name}": float(array.item())
+        name: float(array.item())
         for name, array in variables.items()
         if array.size == 1 and is_rate_name(name.rpartition(".")[2])
     }
 
     def rate_of(name: str) -> float | None:
-        scopes = [name.rsplit(".", up)[0] + "." for up in range(name.count(".") + 1)]
-        for scope in (*(f"{scope}\0" for scope in scopes), "\0", ""):
-            if near := {rate for key, rate in rates.items() if key.startswith(scope)}:
-                return near.pop() if len(near) == 1 else None
-        return None
+        parts = name.split(".")
+        scopes = (".".join(parts[:depth]) for depth in range(len(parts), -1, -1))
+        beside = ({rates[key] for key in rates if key.rpartition(".")[0] == s} for s in scopes)
+        nearest = next(filter(None, beside), set(rates.values()))
+        return nearest.pop() if len(nearest) == 1 else None
 
     signals = {name: a for name, a in variables.items() if a.size >= _SHORTEST_VARIABLE}
     return [c for name, a in signals.items() for c in _array_columns(name, a, rate_of(name))]
@@ -109,7 +110,10 @@ def _variables(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
 
 def npy(path: Path) -> list[Column]:
     with _parsing("an NPY file of numbers"), path.open("rb") as file:
-        _require_size([_npy_header(file)[0]])
+        shape, dtype = _npy_header(file)
+        if dtype.hasobject:
+            raise InputError(_PICKLED)
+        _require_size([shape])
         array = np.lib.format.open_memmap(path, mode="r")
     if array.dtype.names:
         return _variable_columns(dict(_variables("", array)))
@@ -137,7 +141,7 @@ def npz(path: Path) -> list[Column]:
             n[:-4]: np.lib.format.read_array(archive.open(n), allow_pickle=False) for n in numeric
         }
     if not (columns := _variable_columns(arrays)) and any(d.hasobject for _, d in headers.values()):
-        raise InputError("it holds pickled objects, which are never loaded. Save plain arrays")
+        raise InputError(_PICKLED)
     return columns
 
 
@@ -275,11 +279,13 @@ def _rate_from(step_s: float) -> float:
 def uff(path: Path) -> list[Column]:
     """The time responses among the file's data sets of type 58."""
     pyuff, columns = _extra("pyuff"), []
-    with _parsing("a UFF file"):
+    with _parsing("a UFF file"), path.open("rb") as handle:
+        handle.seek(max(0, path.stat().st_size - 512))
+        # pyuff leaves out a data set that is cut short, and says nothing.
+        if not handle.read().rstrip(b" \r\n\0\x1a").endswith(b"    -1"):
+            raise ValueError("its last data set has no end")
         file = pyuff.UFF(str(path))
-        if not len(types := file.get_set_types()):
-            raise ValueError("it has no whole data set")
-        for number in np.flatnonzero(types == 58):
+        for number in np.flatnonzero(file.get_set_types() == 58):
             header = file.read_sets(int(number), header_only=True)
             if header["func_type"] not in (0, 1) or header["abscissa_spec_data_type"] not in (
                 0,

@@ -90,12 +90,17 @@ def is_manifest(path: Path) -> bool:
     return any("path" in row and (len(row) == 1 or len(row & set(COLUMNS)) > 1) for row in rows)
 
 
+def plain_spelling(name: str) -> str:
+    """The same for names that differ only in letter case or spacing."""
+    return " ".join(name.casefold().split())
+
+
 def _unify_spelling(rows: Rows, column: str) -> list[str]:
     """Give cells that differ only in case or spacing their commonest spelling, and say so."""
     spellings = collections.defaultdict(list)
     for row in rows.values():
         row[column] = unicodedata.normalize("NFC", row[column])
-        spellings[" ".join(row[column].casefold().split())].append(row)
+        spellings[plain_spelling(row[column])].append(row)
     notes = []
     for group in spellings.values():
         counts = collections.Counter(row[column] for row in group)
@@ -166,7 +171,7 @@ def _repeats(entries: list[_Entry]) -> dict[int, _Entry]:
 
 
 def load(path: Path, rate_hz: float | None = None, fewest_classes: int = 2) -> Dataset:
-    """Read every labelled row, by default at their lowest rate. One error names all the bad rows."""
+    """Read every labelled row, by default at their lowest rate. One error names all bad rows."""
     rows, notes = read_rows(path)
     if unlabelled := [str(line) for line, row in rows.items() if not row["label"]]:
         notes.append(f"Left out {len(unlabelled)} with no label: row {', '.join(unlabelled)}.")

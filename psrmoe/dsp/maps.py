@@ -68,7 +68,7 @@ def _check_windows(x: Array) -> None:
         raise InputError("A map needs real samples along the last axis of x.")
 
 
-def _extend(x: Array, count: int, axis: int, value: float = 0) -> Array:
+def _extend(x: Array, count: int, axis: int, value: int = 0) -> Array:
     """`jnp.pad` at the end of one axis, which jax2onnx cannot convert under `vmap`."""
     shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
     return jnp.concatenate([x, jnp.full(shape, value, x.dtype)], axis) if count > 0 else x

@@ -62,7 +62,13 @@ class Layout:
 class Network:
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec
-        self.abstract = nnx.eval_shape(lambda: Predictor(spec, rngs=nnx.Rngs(0)))
+
+        def create() -> Predictor:
+            return Predictor(spec, rngs=nnx.Rngs(0))
+
+        # A user's model is built untraced, as their own program would. Traced, an array that is
+        # not an `nnx.Variable` would be taken for a static value.
+        self.abstract = create() if spec.code else nnx.eval_shape(create)
         self._graph, state = nnx.split(self.abstract)
         self._variables = list(nnx.to_flat_state(state))
         self.layout = self.layout_of()
@@ -82,10 +88,9 @@ class Network:
 
         # XLA's own generator compiles faster than Threefry, and the CPU's draws
         # are the same whichever device trains.
+        run = create if self.spec.code else jax.jit(create, compiler_options=_RUN_ONCE)
         with jax.default_device(jax.local_devices(backend="cpu")[0]):
-            return np.array(
-                jax.jit(create, compiler_options=_RUN_ONCE)(jax.random.key(seed, impl="unsafe_rbg"))
-            )
+            return np.array(run(jax.random.key(seed, impl="unsafe_rbg")))
 
     def bind(self, weights: Mapping[str, ArrayLike], key: Array | None = None) -> Predictor:
         """A predictor with these weights, in inference mode. `key` seeds its random streams."""

@@ -57,7 +57,7 @@ class RGAFNet(DUFNet):
         self.router = MLP(2 * self.stable.features + _QUALITY + 1, _ROUTER, 2, rngs=rngs)
 
     def route(self, windows: Float[Array, "batch samples"]) -> Routed:
-        """The fused features, with the router's weights and the uncertainty behind them (Eq. 8-15)."""
+        """The fused features, with the router's weights and the uncertainty (Eq. 8-15)."""
         stable, adaptive = self.stable(windows), self.adaptive(windows)
         q = self.quality(self.descriptor_norm(describe(windows)))
         u = jax.nn.sigmoid(self.uncertainty(q))

@@ -21,7 +21,7 @@ def restore(folder: runs.RunFolder, code: Code = None) -> tuple[Network, dict[st
     stored = record["config"]["model"]["code"]
     if stored and code is None:
         raise InputError(
-            f"{folder.path} holds a model of your own, and opening a run never runs code by itself. "
+            f"{folder.path} holds a model of your own, and a run never runs code by itself. "
             f"Name the code again: --code={stored}, or code= in Python."
         )
     if code is not None and not stored:
@@ -30,9 +30,8 @@ def restore(folder: runs.RunFolder, code: Code = None) -> tuple[Network, dict[st
     spec = runs.model_spec(record["config"], len(record["labels"]), build)
     network, weights = custom.checked_network(spec), folder.load_model()
     if {name: value.shape for name, value in weights.items()} != network.layout.shapes:
-        raise InputError(
-            f"The model in {folder.path} does not match {'that code' if code else 'its config.json'}."
-        )
+        source = "that code" if code else "its config.json"
+        raise InputError(f"The model in {folder.path} does not match {source}.")
     if probed := reference.probe(network, weights):
         expected = np.array(folder.reference()["probe"])
         if not np.allclose(probed, expected, atol=0.02 * np.ptp(expected)):

@@ -1,4 +1,4 @@
-"""What a run stores beside its weights, to tell later whether a file or a model is the familiar one."""
+"""What a run stores beside its weights, to recognise its own data and its own code later."""
 
 import collections
 from collections.abc import Mapping, Sequence

@@ -41,7 +41,7 @@ def fault_orders(orders: str | None, geometry: str | None) -> dict[str, float]:
             f"--geometry is N,BALL,PITCH[,ANGLE], as in 9,7.94,39.04, not {geometry!r}."
         )
     raise InputError(
-        f"--orders names any of BPFO, BPFI, BSF and FTF, as in BPFO=3.585,BPFI=5.415, not {orders!r}."
+        f"--orders names any of BPFO, BPFI, BSF and FTF, as in BPFO=3.6,BPFI=5.4, not {orders!r}."
     )
 
 
@@ -114,7 +114,7 @@ def examine(
     orders: Mapping[str, float],
     plots: Path | None,
 ) -> list[Result]:
-    """One result for each source. One that cannot be examined has an `error`, and the rest go on."""
+    """One result a source. One that cannot be examined has an `error`, and the rest go on."""
     if plots:
         plots.mkdir(parents=True, exist_ok=True)
     results, names = [], set()

@@ -1,5 +1,6 @@
 """Score a trained model at other SNRs, with other noise or on other recordings."""
 
+import collections
 import dataclasses
 import time
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from psrmoe import edge, runs
+from psrmoe import runs
 from psrmoe.configs import loading, protocols, validation
 from psrmoe.data import manifest
 from psrmoe.data.dataset import Dataset
@@ -23,7 +24,7 @@ from psrmoe.training.conditions import conditions_of
 from psrmoe.training.evaluation import Evaluator
 
 _NOISE_KEYS = ("noise.test_snr_db", "noise.test_kinds", "noise.test_draws")
-_DATA_KEYS = ("data.manifest", "data.loads", "data.pu_conditions")
+_DATA_KEYS = ("data.manifest", "data.loads")
 _WINDOWS_A_DEVICE = 16
 
 
@@ -38,30 +39,28 @@ def stored_config(record: Mapping[str, Any]) -> ConfigDict:
 
 
 def _unseen(data: Dataset, record: Mapping[str, Any]) -> tuple[Dataset, Windows]:
-    """Every window of the recordings that the run never read, with the run's classes and rate."""
-    spelling = {" ".join(label.casefold().split()): label for label in record["labels"]}
-    known = {label: spelling.get(" ".join(label.casefold().split())) for label in data.labels}
-    if strange := [label for label in data.labels if known[label] is None]:
+    """Every window of the recordings that the run never read, with the run's classes."""
+    known = {manifest.plain_spelling(label): label for label in record["labels"]}
+    if strange := [label for label in data.labels if manifest.plain_spelling(label) not in known]:
         raise InputError(
             f"The model has no class {strange[0]!r}. It has: {', '.join(record['labels'])}."
         )
     own_files, window = set(record["data"]["sha256"].values()), record["config"]["data"]["window"]
-    examples, left_out = [], {"as the run has read them": [], "as shorter than one window": []}  # type: ignore[var-annotated]
+    examples, left_out = [], collections.defaultdict(list)
     for example in data.examples:
-        samples = edge.resample(example.samples, data.rate_hz, record["rate_hz"])
         if data.hashes.get(example.source, example.source) in own_files:
             left_out["as the run has read them"].append(example.name)
-        elif len(samples) < window:
+        elif len(example.samples) < window:
             left_out["as shorter than one window"].append(example.name)
         else:
-            examples.append(
-                dataclasses.replace(example, samples=samples, label=known[example.label])
-            )  # type: ignore[arg-type]
-    notes = [f"Left out, {why}: {', '.join(names)}." for why, names in left_out.items() if names]
+            label = known[manifest.plain_spelling(example.label)]
+            examples.append(dataclasses.replace(example, label=label))
+    notes = [f"Left out, {why}: {', '.join(names)}." for why, names in left_out.items()]
     if not examples:
         raise InputError("\n  ".join(["No recording is left to score.", *notes]))
-    labels, notes = tuple(record["labels"]), [*data.notes, *notes]
-    data = Dataset(data.name, labels, record["rate_hz"], tuple(examples), notes=tuple(notes))
+    data = dataclasses.replace(
+        data, labels=tuple(record["labels"]), examples=tuple(examples), notes=(*data.notes, *notes)
+    )
     segments = [Segment(i, 0, len(example.samples)) for i, example in enumerate(examples)]
     return data, Windows(data, segments, window, window)
 

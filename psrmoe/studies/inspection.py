@@ -4,6 +4,7 @@ import dataclasses
 import json
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 
 from psrmoe import drawing, runs
@@ -80,7 +81,7 @@ def describe(task: Task, embeddings: dict[str, Embedding]) -> str:
         delay, dimension = np.median([(e.delay, e.dimension) for e in embeddings.values()], axis=0)
         lines.append(
             f"ACF and FNN suggest a delay of {delay:.0f} and a dimension of {dimension:.0f}, as "
-            f"medians. The config has psr.delay={config.psr.delay}, psr.dimension={config.psr.dimension}."
+            f"medians. The config has {config.psr.delay} and {config.psr.dimension}."
         )
     return "\n".join([*lines, *task.describe()["notes"]])
 
@@ -90,7 +91,7 @@ def plot_embeddings(embeddings: dict[str, Embedding], path: Path) -> None:
     with drawing.panels(path, title, 2, 2, (5.5, 3.8)) as (figure, (left, right)):
         lines = []
         for i, e in enumerate(embeddings.values()):
-            look = drawing.look(i) | {"linewidth": 1}
+            look = drawing.look(i)
             lines += left.plot(e.autocorrelation, markevery=[e.delay], **look)
             dimensions = 1 + np.arange(len(e.false_neighbours))
             right.plot(dimensions, 100 * e.false_neighbours, markevery=[e.dimension - 1], **look)
@@ -103,10 +104,10 @@ def plot_embeddings(embeddings: dict[str, Embedding], path: Path) -> None:
 def plot_example_maps(task: Task, path: Path) -> None:
     config, labels = task.config, task.data.labels
     view = runs.model_spec(config.to_dict(), len(labels)).view
-    clean = np.stack([_training_signal(task, label)[: config.data.window] for label in labels])
+    raw = np.stack([_training_signal(task, label)[: config.data.window] for label in labels])
     hardest = min(conditions_of(config.noise, config.seed), key=lambda c: c.snr_db)
-    noisy = standardize(hardest.apply(clean, np.zeros(len(clean), int)))
-    clean = standardize(clean)
+    both = raw, hardest.apply(raw, np.zeros(len(raw), int))
+    clean, noisy = (standardize(jnp.asarray(x)) for x in both)
     span = _CORNER + (view.dimension - 1) * view.delay
     images = {
         "A corner of the full map": maps.similarity_map(

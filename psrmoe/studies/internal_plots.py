@@ -38,7 +38,7 @@ def plot_tsne(
     with drawing.panels(path, title, len(models), 4, size) as (figure, panels):
         for axes, (name, (internals, points)) in zip(panels, models.items(), strict=True):
             dots = [
-                axes.scatter(*points[internals["labels"] == i].T, s=9, **drawing.look(i))
+                axes.plot(*points[internals["labels"] == i].T, ls="", ms=3, **drawing.look(i))[0]
                 for i in range(len(labels))
             ]
             axes.set(title=f"{drawing.short(name, 32)}: {_level(internals)}", xticks=[], yticks=[])

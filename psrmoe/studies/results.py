@@ -118,8 +118,8 @@ class Comparison:
     def notes(self) -> list[str]:
         run = self.first
         size = (
-            f"{len(run.record['labels'])} classes; {run.metrics['test'][0]['windows']:,} test windows "
-            f"of {run.record['config']['data']['window']:,} samples; "
+            f"{len(run.record['labels'])} classes; {run.metrics['test'][0]['windows']:,} test "
+            f"windows of {run.record['config']['data']['window']:,} samples; "
             f"data {run.record['data']['digest'][:8]}."
         )
         budgets = {tuple(str(row.runs[0].identity[key]) for key in _BUDGET) for row in self.rows}

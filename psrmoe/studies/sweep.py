@@ -15,7 +15,6 @@ from pathlib import Path
 import psutil
 
 from psrmoe import runs, runtime
-from psrmoe.data.dataset import Dataset
 from psrmoe.errors import InputError
 from psrmoe.files import write_text
 from psrmoe.studies.plans import Plan, PlannedRun, failure_file, save_plan
@@ -75,12 +74,13 @@ def _check_data(planned: Sequence[PlannedRun], folder: Path) -> tuple[dict[str, 
 
     So each data set is downloaded once, and a finished run is never skipped for other data.
     """
-    by_source, problems, largest = collections.defaultdict(list), {}, 0
+    by_source, largest = collections.defaultdict(list), 0
+    problems: dict[str, str] = {}
     for run in planned:
         by_source[repr([run.config.data[key] for key in _SOURCE_KEYS])].append(run)
     for group in by_source.values():
         try:
-            data: Dataset = load_dataset(group[0].config)
+            data = load_dataset(group[0].config)
         except InputError as error:
             problems |= {run.name: str(error) for run in group}
             continue

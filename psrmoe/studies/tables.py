@@ -97,7 +97,7 @@ def _details(comparison: Comparison) -> Table:
     ]
     devices = sorted({run.metrics["devices"] for row in comparison.rows for run in row.runs})
     note = (
-        "The difference in accuracy is in points, with its 95% interval over seeds and test windows. "
+        "The difference is in points of accuracy, with a 95% interval over seeds and windows. "
         f"The time is that of a whole run, on {' or '.join(devices)}."
     )
     if any(len(row.runs) == 1 for row in comparison.rows):

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from psrmoe.shapes import Array
 from psrmoe.training.batches import Batch
 
+RATE = 1 / 3  # Of train.learning_rate, from tools/tune_rates.py
 MOMENTUM = 0.5
 _CYCLE_WEIGHT, _IDENTITY_WEIGHT = 10, 5
 _OTHER = {"clean": "noisy", "noisy": "clean"}

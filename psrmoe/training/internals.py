@@ -12,7 +12,8 @@ from psrmoe.shapes import Array
 
 def observe(predictor: Predictor, noisy: Array, clean: Array) -> dict[str, Any]:
     """`diagnostics`, a number a window; `activations`, arrays a window; and the first's `maps`."""
-    model, x, maps = predictor.model, predictor.prepare(noisy), None
+    model: Any = predictor.model
+    x, maps = predictor.prepare(noisy), None
     diagnostics = {}
     # A user's own model need not offer its features. Its logits stand in for them.
     features = model.features if callable(getattr(type(model), "features", None)) else model

@@ -99,7 +99,7 @@ class Recipe:
 
     def denoiser_updates(self, denoiser: Any) -> tuple[Update, ...]:
         if isinstance(denoiser, CycleGAN):
-            optimizer = self.optimizer(self.denoiser_steps, momentum=adversarial.MOMENTUM)
+            optimizer = self.optimizer(self.denoiser_steps, adversarial.RATE, adversarial.MOMENTUM)
             return (
                 Update(("denoiser", "generators"), adversarial.generator_loss, optimizer),
                 Update(("denoiser", "critics"), adversarial.critic_loss, optimizer),
@@ -133,7 +133,7 @@ def stages_for(model: Any, recipe: Recipe) -> list[Stage]:
         return Stage(name, steps, (update,), _classifier_score, recipe.augmentation)
 
     if not isinstance(model, PaEDNet) or model.denoiser is None:
-        own = {
+        own: dict[type, Callable] = {
             RGAFNet: recipe.rgafnet_loss,
             DARM: recipe.darm_loss,
             MDCAECACNN: recipe.autoencoder_loss,

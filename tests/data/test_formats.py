@@ -62,7 +62,7 @@ def uff(path):
     sets = [
         dict(type=58, binary=0, func_type=kind, id1=name, data=values.astype(float), **place)
         | dict(x=np.arange(len(X)) / RATE, abscissa_spec_data_type=axis, ordinate_spec_data_type=12)
-        for name, values, kind, axis in (("spectrum", X, 12, 18), ("x", X, 1, 17), ("y", Y, 1, 17))
+        for name, values, kind, axis in (("spectrum", X, 2, 18), ("x", X, 1, 17), ("y", Y, 1, 17))
     ]
     pyuff.UFF(str(path)).write_sets(sets, mode="overwrite")
 
@@ -83,7 +83,7 @@ def test_a_channel_comes_with_its_own_rate(writer, tmp_path):
     np.testing.assert_allclose(recording.samples, Y, atol=1e-6)
     assert (recording.rate_hz, recording.samples.dtype) == (RATE, np.float32)
     assert read_recording(path, 0, rate=500).rate_hz == 500
-    with pytest.raises(InputError, match="holds 2 signals. Choose a channel"):
+    with pytest.raises(InputError, match=r"holds 2 signals\. Choose a channel"):
         read_recording(path)
 
 

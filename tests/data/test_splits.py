@@ -115,7 +115,7 @@ def test_chosen_conditions_and_reserved_recordings_are_the_test_part():
         (dataset(("a", 99, {}), ("b", 5, {})), "auto", (), "'b' is too short to split"),
         (dataset(("a", 99, {}), ("b", 99, {})), "bearing", (), "no bearing is given"),
         (rig([100], bearings=1), "bearing", (), "every class has only one bearing"),
-        (rig([100]), "condition", ("mid",), "the conditions are: low, high"),
+        (rig([100]), "condition", ("mid",), "the data has only: low, high"),
         (rig([100]), "condition", ("low", "high"), "too few conditions"),
     ],
 )

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import psrmoe
-from psrmoe.data import simulated
 from psrmoe.dsp import envelope
 
 CWRU = {"BPFO": 3.585, "BPFI": 5.415, "BSF": 2.357, "FTF": 0.3983}
@@ -12,7 +11,9 @@ NOISE = np.random.default_rng(0).standard_normal(len(T))
 
 
 def named(samples, rate_hz, rpm, orders=CWRU):
-    best = envelope.fault_lines(*envelope.envelope_spectrum(samples, rate_hz), rpm, orders)[0]
+    best = envelope.fault_lines(
+        *envelope.envelope_spectrum(samples, float(rate_hz)), float(rpm), orders
+    )[0]
     return best.name if best.stands_out else None
 
 
@@ -24,7 +25,7 @@ def test_a_6205s_geometry_gives_its_published_orders():
 def test_the_spectrum_shows_a_modulations_depth(seconds):
     t = np.arange(12_000 * seconds) / 12_000
     x = 7 + (1 + 0.3 * np.cos(2 * np.pi * 100 * t)) * np.sin(2 * np.pi * 3000 * t)
-    hz, amplitude = envelope.envelope_spectrum(x, 12_000)
+    hz, amplitude = envelope.envelope_spectrum(x, 12e3)
     assert hz[amplitude.argmax()] == pytest.approx(100, abs=0.1)
     assert amplitude.max() == pytest.approx(0.3, rel=0.16)  # Between two bins, a peak is lower.
 
@@ -33,10 +34,7 @@ def test_the_spectrum_shows_a_modulations_depth(seconds):
     ("order", "line"), [(3.585, "BPFO"), (5.415 * 0.985, "BPFI"), (2 * 2.357, "BSF"), (4.2, None)]
 )
 def test_a_line_is_named_up_to_two_percent_off(order, line):
-    assert (
-        named((1 + 0.8 * np.cos(2 * np.pi * 30 * order * T)) * NOISE, simulated.RATE_HZ, 1800)
-        == line
-    )
+    assert named((1 + 0.8 * np.cos(2 * np.pi * 30 * order * T)) * NOISE, 12_000, 1800) == line
 
 
 def test_noise_a_tone_and_a_shaft_harmonic_name_no_line():

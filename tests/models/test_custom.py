@@ -54,7 +54,8 @@ def test_the_example_trains_by_its_sweep_reports_and_loads_only_with_its_code(cl
 
 
 def test_flaxs_norms_give_the_same_step_on_any_number_of_devices(tmp_path):
-    experiment = prepare(edited(tmp_path, "Dropout(0.1", "Dropout(0.0"))
+    bare_array = "Dropout(0.0, rngs=rngs)\n        self.fixed = jax.numpy.ones(2)"
+    experiment = prepare(edited(tmp_path, "Dropout(0.1, rngs=rngs)", bare_array))
     network, (stage,) = experiment.network, experiment.stages()
     descent = dataclasses.replace(stage.updates[0], optimizer=optax.sgd(1.0))
     stage = dataclasses.replace(stage, updates=(descent,))
@@ -67,6 +68,7 @@ def test_flaxs_norms_give_the_same_step_on_any_number_of_devices(tmp_path):
     )
     np.testing.assert_allclose(four.weights, one.weights, atol=1e-4)
     assert network.layout.unpack(one.weights)["model/norm/mean"].any()
+    assert network.layout.unpack(one.weights)["model/fixed"].tolist() == [1, 1]
 
 
 def test_flaxs_dropout_follows_the_key():

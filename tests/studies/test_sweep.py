@@ -17,7 +17,8 @@ SWEEP = """
 from psrmoe.configs.sweeps import sweep
 
 def get_config(variant=""):
-    models = [{"model.name": "spectrum", "label": "broken", "train.learning_rate": 1e38}] * bool(variant)
+    broken = {"model.name": "spectrum", "label": "broken", "train.learning_rate": 1e38}
+    models = [broken] if variant else []
     steps = {"train.steps": 600, "train.checkpoint_every": 100, "noise.test_snr_db": (-14,)}
     return sweep("Mine", [*models, "spectrum"], data="demo", settings=[steps], seeds=(0, 1))
 """

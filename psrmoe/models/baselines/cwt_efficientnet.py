@@ -34,13 +34,13 @@ _OMEGA = 48  # The wavelet's centre frequency, in radians for each standard devi
 SHORTEST_WINDOW = _COLUMNS * _HOP
 
 
-def _wavelets() -> np.ndarray:
+def _wavelets() -> Array:
     """`[taps, 1, 2 * scales]`: real parts, then imaginary. The longest are cut to fit the taps."""
     frequency = np.pi * (np.arange(_SCALES) + 0.5) / _SCALES
     time = np.arange(_TAPS)[:, None] - (_TAPS - 1) / 2
     bell = np.exp(-0.5 * (time / np.minimum(_OMEGA / frequency, _TAPS / 6)) ** 2)
     wavelets = bell * np.exp(1j * frequency * time) / np.linalg.norm(bell, axis=0)
-    return np.concatenate([wavelets.real, wavelets.imag], axis=1)[:, None].astype(np.float32)
+    return jnp.asarray(np.hstack([wavelets.real, wavelets.imag])[:, None], jnp.float32)
 
 
 def scalogram(windows: Float[Array, "batch samples"]) -> Float[Array, "batch columns scales"]:

@@ -48,8 +48,8 @@ class Generator(nnx.Module):
             x = jax.nn.relu(_instance_norm(conv(x)))
         for first, second in zip(self.middle[::2], self.middle[1::2], strict=True):
             x += _instance_norm(second(jax.nn.relu(_instance_norm(first(x)))))
-        for conv in self.up:
-            x = jax.nn.relu(_instance_norm(conv(x)))
+        for upsample in self.up:
+            x = jax.nn.relu(_instance_norm(upsample(x)))
         return jnp.tanh(self.last(x))[:, : maps.shape[1], : maps.shape[2], 0]
 
 
