@@ -10,6 +10,8 @@ jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # GPUs and TPUs round matmuls by default, which the comparisons with references would see.
 jax.config.update("jax_default_matmul_precision", "highest")
+# Compiling takes most of the tests' time. Those that start a process still optimise.
+jax.config.update("jax_disable_most_optimizations", True)
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=25

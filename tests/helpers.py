@@ -36,13 +36,13 @@ def config(spec, settings=None):
     return load_config(spec, {key: str(value) for key, value in (settings or {}).items()})
 
 
-def lively_weights(network):
+def lively_weights(network, gain=1):
     """Random weights that keep the signal's size, so that a fault anywhere shows in the output."""
     rng, weights = np.random.default_rng(0), {}
     for name, shape in network.layout.shapes.items():
         values = rng.standard_normal(shape)
         if name.endswith(("var", "scale", "temperature")):
-            values = np.exp(0.1 * values)
+            values = np.exp(0.1 * values) * gain ** name.endswith("scale")
         else:
             values *= math.prod(shape[:-1]) ** -0.5 if len(shape) > 1 else 0.1
         weights[name] = np.asarray(values, np.float32)

@@ -12,15 +12,26 @@ import pytest
 import psrmoe
 from tests.helpers import ROOT, flags
 
-SHORT = {"train.steps": 100, "train.batch_size": 16, "data.window": 1024, "noise.test_draws": 1}
-NO_JAX = "import sys; sys.modules.update(dict.fromkeys(['jax', 'jaxlib', 'flax', 'psrmoe']))\n"
+SHORT = {"train.steps": 80, "train.batch_size": 8, "data.window": 512, "noise.test_snr_db": 0}
+SHORT |= {"noise.test_draws": 1, "model.test_views": 1}
+WITHOUT = """
+import sys
+
+class Absent:
+    def find_spec(name, *_):
+        if name in {names}:
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Absent)
+"""
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
-def python(program):
+def python(program, without=("psrmoe", "jax", "jaxlib")):
+    program = WITHOUT.format(names=without) + program
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -36,12 +47,12 @@ def test_from_a_folder_of_recordings_to_verdicts_without_jax(cli, tmp_path, monk
             cli(*arguments, *flags(SHORT) * (arguments[0] == "train"))
     results = json.loads(cli("predict", "run", "new", "--json").out)
     assert [result["verdict"] for result in results] == ["unknown", "outer race"]
-    on_box = [line.rsplit(" ", 1) for line in python(NO_JAX + on_the_box).splitlines()]
+    on_box = [line.rsplit(" ", 1) for line in python(on_the_box).splitlines()]
     assert [text for text, _ in on_box] == [f"{r['file']} {r['verdict']}" for r in results]
     assert float(on_box[1][1]) == pytest.approx(results[1]["confidence"], abs=1e-4)
 
     cli("export", "run", "--format=stablehlo", "--out=model.stablehlo")
     np.save("samples.npy", psrmoe.read_recording("new/pump.wav").samples)
     with_onnx, with_stablehlo = blocks("export.md", "python")[:2]
-    assert python(NO_JAX + with_onnx) == "outer race\n"
-    assert python("import sys; sys.modules['psrmoe'] = None\n" + with_stablehlo) == "outer race\n"
+    assert python(with_onnx) == "outer race\n"
+    assert python(with_stablehlo, without=("psrmoe", "flax")) == "outer race\n"

@@ -293,13 +293,15 @@ def uff(path: Path) -> list[Column]:
             ):
                 continue  # A spectrum, or another function that is not of time
             _require_size([(header["num_pts"],)])
-            values = file.read_sets(int(number))["data"]
-            if len(values) < header["num_pts"]:
+            whole = file.read_sets(int(number))
+            times, values = whole["x"], whole["data"]
+            if len(values) < max(2, header["num_pts"]):
                 raise ValueError(f"a data set has {len(values)} of its {header['num_pts']} samples")
-            even = header["abscissa_spacing"] == 1 and header["abscissa_inc"] > 0
-            if even and not np.iscomplexobj(values):
+            # Some writers list every time, though the steps are even.
+            even, step = np.linspace(times[0], times[-1], len(times), retstep=True)
+            if step > 0 and np.allclose(times, even, 1e-5, step / 10) and np.isrealobj(values):
                 names = tuple(filter(None, [header["id1"].strip()]))
-                columns.append(Column(names, values, rate_hz=_rate_from(header["abscissa_inc"])))
+                columns.append(Column(names, values, rate_hz=_rate_from(float(step))))
     if not columns:
         raise InputError("it holds no evenly sampled time response (data set 58)")
     return columns

@@ -64,6 +64,7 @@ def uff(path):
         | dict(x=np.arange(len(X)) / RATE, abscissa_spec_data_type=axis, ordinate_spec_data_type=12)
         for name, values, kind, axis in (("spectrum", X, 2, 18), ("x", X, 1, 17), ("y", Y, 1, 17))
     ]
+    sets[1] |= {"abscissa_spacing": 1}  # The last lists its times.
     pyuff.UFF(str(path)).write_sets(sets, mode="overwrite")
 
 

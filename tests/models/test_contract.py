@@ -55,7 +55,7 @@ def test_each_stage_traces_in_bfloat16_and_keeps_its_state_in_float32(name):
 @pytest.mark.parametrize("name", EVERY)
 def test_probabilities_depend_on_the_window_alone(name):
     network = experiment_of(name, {"model.test_views": 2}).network
-    weights = lively_weights(network)
+    weights = lively_weights(network, gain=2 if name == "cwt_efficientnet" else 1)  # It is deep.
     predict = jax.jit(lambda weights, x: network.bind(weights)(x), compiler_options=RUN_ONCE)
     together = predict(weights, WINDOWS)
     assert together.shape == (3, 4)
