@@ -18,7 +18,7 @@ _SECONDS = [
     (re.compile(r"(?<![a-z])(ns|nanosec\w*)(?![a-z])", re.I), 1e-9),
 ]
 # A clock that gives less than this is not in the unit it seems to be in.
-_LOWEST_RATE_HZ = 100
+LOWEST_RATE_HZ = 100
 # Plain "rate" is not among them: in the MFPT files it is the shaft speed.
 _RATE_NAME = re.compile(r"(fs|sr|ratehz|sampl(e|ing)(rate|freq|frequency))(hz)?")
 
@@ -124,7 +124,7 @@ def clock_rate(clock: Column) -> float | None:
     seconds = next((s for pattern, s in _SECONDS if pattern.search(clock.name)), 1.0)
     rate = 1 / (step * seconds)
     # A column of whole seconds that ticks once or twice says little about the rate.
-    if rate < _LOWEST_RATE_HZ or rounding > 0.02 * span:
+    if rate < LOWEST_RATE_HZ or rounding > 0.02 * span:
         return None
     # The roundest rate that the rounded times allow: 12,000, not 11,999.98.
     slack = rate * max(rounding / span, 1e-9)

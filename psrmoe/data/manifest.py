@@ -11,6 +11,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from psrmoe.data import text
+from psrmoe.data.columns import LOWEST_RATE_HZ
 from psrmoe.data.dataset import Dataset, Example, file_hash
 from psrmoe.data.readers import FORMATS, read_recording
 from psrmoe.edge import resample
@@ -24,6 +25,7 @@ _HEAD_BYTES = 8192
 _SPELLINGS = {"rate_hz": "rate", "rate_(hz)": "rate", "rate_[hz]": "rate", "sample_rate": "rate"}
 _HERTZ = {"": 1.0, "hz": 1.0, "khz": 1e3}
 _RPM = {"": 1.0, "rpm": 1.0, "1/min": 1.0}
+_LOWEST_RPM = 10
 # Above this correlation, two signals are one recording in another format, unit or precision.
 _SAME = 0.99999
 
@@ -127,9 +129,9 @@ def parse_row(
     if not row["path"]:
         raise InputError("It has no path.")
     numbers = {}
-    for name, units in ("rate", _HERTZ), ("rpm", _RPM):
+    for name, units, least in ("rate", _HERTZ, LOWEST_RATE_HZ), ("rpm", _RPM, _LOWEST_RPM):
         try:
-            numbers[name] = text.parse_quantity(row[name], units) if row[name] else None
+            numbers[name] = text.parse_quantity(row[name], units, least) if row[name] else None
         except InputError as error:
             raise InputError(f"The {name} {error}.") from None
     file = folder / PureWindowsPath(row["path"]).as_posix()

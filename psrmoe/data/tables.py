@@ -81,11 +81,15 @@ def _seconds(cells: list[str]) -> np.ndarray:
     return np.full(len(cells), np.nan)
 
 
-def _has_only_gaps_and_numbers(cells: list[str], used: frozenset[int]) -> bool:
+def _is_damaged_data(cells: list[str], used: frozenset[int], at_top: bool) -> bool:
     """Tell a first row of data that has a gap from a last row of the header."""
-    return len(cells) > max(used) and all(
-        _GAP.fullmatch(cells[i]) or text.to_float(cells[i]) is not None for i in used
-    )
+    if len(cells) <= max(used):
+        return False
+    numbers = {i: text.to_float(cells[i]) for i in used}
+    # A header can number its columns, as in `,0,1`, but not with fractions.
+    if any(x is not None and x % 1 for x in numbers.values()):
+        return True
+    return not at_top and all(x is not None or _GAP.fullmatch(cells[i]) for i, x in numbers.items())
 
 
 def read_table(path: Path) -> list[Column]:
@@ -101,7 +105,7 @@ def read_table(path: Path) -> list[Column]:
         raise InputError("it holds no numeric signal")
     used = patterns.most_common(1)[0][0]
     first = next(i for i, (_, cells) in enumerate(rows) if used <= numeric(cells))
-    while first > 1 and _has_only_gaps_and_numbers(rows[first - 1][1], used):
+    while first and _is_damaged_data(rows[first - 1][1], used, at_top=first == 1):
         first -= 1
     # A header names the last column too, which a title does not. Units can follow the names.
     header = [cells for _, cells in rows[:first] if len(cells) > max(used) and cells[max(used)]][

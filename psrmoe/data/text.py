@@ -46,12 +46,17 @@ def may_be_thousands(cell: str) -> bool:
     return bool(_GROUPED.fullmatch(cell))
 
 
-def parse_quantity(cell: str, units: dict[str, float]) -> float:
-    """A positive number, perhaps with a unit that `units` gives a factor: `12 000`, `25,6 kHz`."""
+def parse_quantity(cell: str, units: dict[str, float], least: float) -> float:
+    """A positive number, perhaps with a unit that `units` gives a factor: `12 000`, `25,6 kHz`.
+
+    `12,000` is twelve thousand if twelve is below the `least` plausible value.
+    """
     number, unit = re.fullmatch(r"(.*?)\s*((?:1/)?[a-zA-Z/]*)", cell, re.DOTALL).groups()  # type: ignore[union-attr]
     number, factor = _SPACES.sub("", number), units.get(unit.lower())
     if factor == 1 and may_be_thousands(number):
-        raise InputError(f"{cell!r} is ambiguous: write it with no thousands separator")
+        if abs(int(number[:-4])) >= least:
+            raise InputError(f"{cell!r} is ambiguous: write it with no thousands separator")
+        number = number[:-4] + number[-3:]
     # With both marks, the first one groups thousands.
     value = to_float(re.sub(r"[.,](?=\d{3}[.,]\d+$)", "", number))
     if value is None or factor is None or not 0 < value < float("inf"):

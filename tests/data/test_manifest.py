@@ -39,6 +39,7 @@ def test_mixed_rates_go_to_the_lowest(load):
         (CLEAN.replace("path,label,rate", " Path , LABEL , Rate (Hz)"), "utf-8"),
         ("Pump survey, May\n\n" + CLEAN.replace("\n", "\n,,\n"), "utf-8"),
         (CLEAN.replace("/", "\\").replace("12000", "12 kHz").replace("24000", "24 000"), "utf-8"),
+        (CLEAN.replace("12000", '"12,000"').replace("24000", "24.000"), "utf-8"),
         (CLEAN.replace("c.npy,défaut", "c.npy,Défaut "), "utf-8"),
         ("\n".join(CLEAN.splitlines()[i] for i in (0, 3, 1, 2)), "utf-8"),
     ],
@@ -95,7 +96,7 @@ def test_one_error_names_every_bad_row(load):
     [
         (CLEAN.replace("défaut", "good"), r"only one class, 'good' \(row 2, 3, 4\)"),
         (CLEAN.replace("label", "class"), "columns `path` and `label`"),
-        (CLEAN.replace("12000", '"12,000"'), "ambiguous"),
+        (CLEAN.replace("12000", '"250,000"'), "ambiguous"),
         (CLEAN.replace("good", "good, mostly"), "row 2 has more cells than the header"),
         ("path,label\n", "No row has a label"),
     ],

@@ -85,6 +85,7 @@ def with_line(number, line):
         (with_line(41, "0.0032500,"), {}, "row 41 is empty or not a finite"),
         (with_line(41, "0.0032500,n/a"), {}, "row 41 is empty or not a finite"),
         (with_line(2, "0.0,#DIV/0!"), {}, "row 2 is empty or not a finite"),
+        (with_line(2, "about 0,0.5"), {}, "no number at row 2"),
         (with_line(41, ",0.5"), {}, "no number at row 41"),
         (with_line(41, ""), {}, "jumps at row 42"),
         ("5,3\n2,7\n8,1\n" * 9, {"rate": 1}, "decimal comma, or two integers"),
