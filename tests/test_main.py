@@ -5,7 +5,6 @@ import sys
 import jax
 import pytest
 
-from psrmoe import main
 from tests.helpers import ROOT, finish, metrics_of, start
 
 
@@ -37,10 +36,9 @@ def test_cpu_devices_divide_the_batch_and_yield_to_the_user():
     assert python(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="3") == "3\n"
 
 
-def test_flags_come_from_a_flagfile_too(tmp_path, capsys):
+def test_flags_come_from_a_flagfile_too(tmp_path, cli):
     (tmp_path / "flags").write_text("# A comment\n--config=paednet\n--config.train.steps=-1\n")
-    assert main.main([f"--flagfile={tmp_path / 'flags'}"]) == 1
-    assert "train.steps must be positive" in capsys.readouterr().err
+    assert "train.steps must be positive" in cli(f"--flagfile={tmp_path / 'flags'}", status=1).err
 
 
 def test_the_demo_scores_90_percent_outside_the_checkout(tmp_path):

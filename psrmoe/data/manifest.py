@@ -14,7 +14,7 @@ from psrmoe.data import text
 from psrmoe.data.columns import LOWEST_RATE_HZ
 from psrmoe.data.dataset import Dataset, Example, file_hash
 from psrmoe.data.readers import FORMATS, read_recording
-from psrmoe.edge import resample
+from psrmoe.edge import UNKNOWN, resample
 from psrmoe.errors import InputError, suggestion
 from psrmoe.files import unguarded
 
@@ -140,6 +140,11 @@ def parse_row(
 
 def _read_entry(folder: Path, line: int, row: dict[str, str]) -> _Entry:
     file, channel, rate_hz, rpm = parse_row(folder, row)
+    if plain_spelling(row["label"]) == UNKNOWN:
+        raise InputError(
+            f"{row['label']!r} is the verdict for a file unlike the training data, not a class. "
+            "Rename it, or empty the cell to leave the row out."
+        )
     recording = read_recording(file, channel, rate_hz)
     if np.ptp(recording.samples) == 0:
         raise InputError(f"{row['path']} is constant: it holds no vibration.")

@@ -57,7 +57,7 @@ def test_numpy_maps_agree():
 def test_predictions_agree(forms, spec):
     network, x = Network(spec), WINDOWS[:, : spec.window]
     weights = network.layout.unpack(lively_weights(network))
-    expected = np.log(Model(network, weights, list("0123456789"), 1).probabilities(x))
+    expected = np.log(Model(network, weights, list("0123456789"), 1, {}).probabilities(x))
     assert np.ptp(expected, axis=0).max() > 0.01
     for _, peer in forms.networks(spec, weights):
         np.testing.assert_allclose(

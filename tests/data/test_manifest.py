@@ -99,6 +99,7 @@ def test_one_error_names_every_bad_row(load):
         (CLEAN.replace("12000", '"250,000"'), "ambiguous"),
         (CLEAN.replace("good", "good, mostly"), "row 2 has more cells than the header"),
         ("path,label\n", "No row has a label"),
+        (CLEAN.replace("good", "Unknown"), "row 2: 'Unknown' is the verdict for a file"),
     ],
 )
 def test_unusable_manifests(load, text, message):

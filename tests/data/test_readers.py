@@ -111,7 +111,7 @@ def test_pickled_data_is_never_loaded(tmp_path):
             return (tmp_path / "ran").touch, ()
 
     np.save(tmp_path / "a.npy", np.array([Trap()]), allow_pickle=True)
-    with pytest.raises(InputError, match="not an NPY file of numbers"):
+    with pytest.raises(InputError, match="pickled objects, which are never loaded"):
         read_recording(tmp_path / "a.npy", rate=1)
     assert not (tmp_path / "ran").exists()
 
