@@ -63,7 +63,7 @@ def _spectrum(
 
 
 def plot_evidence(
-    name: str,
+    title: str,
     recording: Recording,
     diagnosis: edge.Diagnosis | None,
     spectrum: tuple[np.ndarray, np.ndarray],
@@ -71,10 +71,7 @@ def plot_evidence(
     evidence: str,
     path: Path,
 ) -> None:
-    if diagnosis:
-        why = f"as {diagnosis.reason}" if diagnosis.reason else f"{diagnosis.confidence:.1%}"
-        name += f": {diagnosis.verdict}, {why}"
-    with drawing.panels(path, name, 3 if diagnosis else 2, 1, (10, 2.5)) as (_, panels):
+    with drawing.panels(path, title, 3 if diagnosis else 2, 1, (10, 2.5)) as (_, panels):
         _waveform(panels[0], recording)
         if diagnosis:
             panels[1].sharex(panels[0])

@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from psrmoe.data.sources import Source
 from psrmoe.dsp import envelope
 from psrmoe.errors import InputError
@@ -50,6 +48,11 @@ def require_both(sources: Sequence[Source], orders: Mapping[str, float], rpm: fl
         raise InputError("--rpm is for the fault lines, which also need --orders or --geometry.")
     if orders and not any(source.rpm for source in sources):
         raise InputError("The fault lines need the shaft speed: --rpm, or a manifest's `rpm`.")
+
+
+def _percent(confidence: float) -> str:
+    """Rounded down, so that a near certainty does not read as 100%."""
+    return f"{math.floor(1000 * confidence) / 10:.1f}%"
 
 
 def _evidence(lines: Sequence[envelope.Line]) -> str:
@@ -101,8 +104,11 @@ def _examine(
     if plot:
         from psrmoe.serving.evidence_plot import plot_evidence
 
-        text = result.get("evidence", {}).get("text", "")
-        plot_evidence(source.path.name, recording, diagnosis, spectrum, lines, text, plot)
+        title, text = source.path.name, result.get("evidence", {}).get("text", "")
+        if diagnosis:
+            why = f"as {diagnosis.reason}" if diagnosis.reason else _percent(diagnosis.confidence)
+            title += f": {diagnosis.verdict}, {why}"
+        plot_evidence(title, recording, diagnosis, spectrum, lines, text, plot)
         result["plot"] = str(plot)
     return result
 
@@ -147,7 +153,7 @@ def _cells(result: Result) -> list[str]:
     ranked = sorted(result["probabilities"].items(), key=lambda item: -item[1])[:_CLASSES_IN_TABLE]
     return [
         result["verdict"],
-        "-" if "reason" in result else f"{np.floor(1000 * result['confidence']) / 10:.1f}%",
+        "-" if "reason" in result else _percent(result["confidence"]),
         str(result["windows"]),
         ", ".join(f"{label} {probability:.3f}" for label, probability in ranked),
     ]
