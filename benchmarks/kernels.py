@@ -33,6 +33,7 @@ KERNELS: dict[str, tuple[Callable, Callable, list[tuple[int, ...]]]] = {
     ),
     "3 x 3, 1 to 16 channels": (*_CONVOLUTIONS, [(*_MAPS, 1), (3, 3, 1, 16)]),
     "3 x 3, 16 to 1": (*_CONVOLUTIONS, [(*_MAPS, 16), (3, 3, 16, 1)]),
+    "3 x 3, 64 to 16": (*_CONVOLUTIONS, [(16, 16, 32, 64), (3, 3, 64, 16)]),
     "long 1-D kernel": (*_CONVOLUTIONS, [(32, 128, 16), (65, 16, 16)]),
     "BatchNorm": (lambda x: norm.BatchNorm(16)(x), _flax_norm, [(*_MAPS, 16)]),
     "max-pool": (

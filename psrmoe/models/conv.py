@@ -51,8 +51,8 @@ def convolve(
     """Convolve the whole batch by one kernel, in one or two dimensions."""
     if x.ndim == 3:
         return by_platform(x, kernel, cpu=conv_cpu.convolve_1d, plain=plain_convolve)
-    # Over a whole batch, XLA's own form is the faster one unless a side has a single channel.
-    if x.shape[0] == 1 or 1 in kernel.shape[-2:]:
+    # For a whole batch and other shapes, XLA's own form is the faster one.
+    if x.shape[0] == 1 or 1 in kernel.shape[-2:] or conv_cpu.narrows(kernel):
         return _convolve_2d(x, kernel)
     return plain_convolve(x, kernel)
 

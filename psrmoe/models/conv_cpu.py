@@ -15,7 +15,7 @@ from jax import lax
 from psrmoe.shapes import Array
 
 _LAYOUTS = {3: ("NWC", "WIO", "NWC"), 4: ("NHWC", "HWIO", "NHWC")}
-# XLA has a fast 2-D kernel for over 16 input channels.
+# XLA's own 2-D form is fast once either side has over 16 channels.
 _NARROW = 16
 _LONG_KERNEL = 33
 _BLOCK = 128
@@ -95,9 +95,14 @@ def forward_2d(x: Array, kernel: Array) -> Array:
         planes = (kernel.reshape(-1, inputs) @ _rows(x).T).reshape(down, across, *x.shape[:-1])
         terms = (_seen_by_tap(planes[tap], tap, (down, across)) for tap in _each_tap(kernel))
         return functools.reduce(jnp.add, terms)[..., None]
-    if inputs <= _NARROW:
+    if max(inputs, outputs) <= _NARROW:
         return plain_convolve(_neighbours(x, across, 2), kernel.reshape(down, 1, -1, outputs))
     return plain_convolve(x, kernel)
+
+
+def narrows(kernel: Array) -> bool:
+    """Whether there are so few outputs that a copy of their gradient for each tap is cheap."""
+    return kernel.shape[-2] >= 2 * kernel.shape[-1]
 
 
 def _kernel_gradient(x: Array, kernel: Array, g: Array) -> Array:
@@ -108,6 +113,13 @@ def _kernel_gradient(x: Array, kernel: Array, g: Array) -> Array:
         seen = [_seen_by_tap(plane[..., 0], tap, (down, across)) for tap in _each_tap(kernel)]
         dw = (jnp.stack(seen).reshape(len(seen), -1) @ _rows(other)).reshape(kernel.shape)
         return dw if inputs == 1 else dw[::-1, ::-1]
+    if narrows(kernel):
+        # The barriers keep the transposes out of the matmul, which would get a slower kernel.
+        planes = lax.optimization_barrier(jnp.moveaxis(g, -1, 0).reshape(-1, *g.shape[1:3]))
+        seen = [_seen_by_tap(planes, tap, (down, across)) for tap in _each_tap(kernel)]
+        shifted = lax.optimization_barrier(jnp.stack(seen).reshape(len(seen) * outputs, -1))
+        dw = lax.optimization_barrier(shifted @ _rows(x)).reshape(down, across, outputs, inputs)
+        return dw[::-1, ::-1].swapaxes(2, 3)
     # Shifting x down and g across gives all nine taps from two 3-fold copies, not one 9-fold.
     dw = _rows(_neighbours(x, down, 1)).T @ _rows(_neighbours(g, across, 2))
     return dw.reshape(down, inputs, across, outputs).swapaxes(1, 2)[:, ::-1]
