@@ -20,6 +20,7 @@ from psrmoe import edge, runs
 from psrmoe.data import cwru, formats, pu, simulated
 from psrmoe.studies.evaluate import stored_config
 from psrmoe.task import Task
+from psrmoe.training.conditions import Condition
 
 # The group, the true label if there is one, the samples and their rate
 Case = tuple[str, str | None, np.ndarray, float]
@@ -41,6 +42,9 @@ def own_cases(task: Task) -> Iterator[Case]:
         for snr_db in 0, -6:
             noise = rng.standard_normal(len(x)) * x.std() * 10 ** (-snr_db / 20)
             yield f"test part at {snr_db} dB", example.label, x + noise, rate_hz
+        for kind in "pink", "impulsive":
+            (noisy,) = Condition(kind, 0.0, 1, seed=0).apply(x[None], np.zeros(1, int))
+            yield f"test part with {kind} noise at 0 dB", example.label, noisy, rate_hz
         yield "test part as 48 kHz 16-bit WAV", example.label, _as_wav(x, rate_hz), 48_000
 
 

@@ -144,6 +144,7 @@ SHIPPED: dict[str, Callable[[str], ConfigDict]] = {
     name: functools.partial(_paper_table, title, name.split("_")[0], models, data)
     for name, (title, models, data) in _TABLES.items()
 } | {name: functools.partial(_fair_test, *test) for name, test in _FAIR_TESTS.items()}
+TITLES = [title for title, *_ in (*_TABLES.values(), *_FAIR_TESTS.values())]
 GROUPS = {
     "paednet": [name for name in _TABLES if name.startswith("paednet")],
     "rgafnet": [name for name in _TABLES if name.startswith("rgafnet")],

@@ -151,6 +151,10 @@ def save_plan(plan: Plan, folder: Path) -> None:
 
 
 def stored_plans(folder: Path) -> list[dict[str, Any]]:
-    """Each sweep's `title`, and its `rows` with their `label` and `seeds`."""
+    """Each sweep's `title`, and its `rows` with their `label` and `seeds`.
+
+    A user's own sweeps come first, and then the shipped ones in the papers' order.
+    """
     plans = map(_read_plan, sorted(folder.glob("sweeps/*.json")))
-    return sorted(plans, key=lambda plan: plan["title"])
+    places = {title: place for place, title in enumerate(sweeps.TITLES)}
+    return sorted(plans, key=lambda plan: (places.get(plan["title"], -1), plan["title"]))

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import functools
+import logging
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,6 +16,8 @@ from psrmoe.errors import InputError
 from psrmoe.files import csv_text, write_text
 from psrmoe.studies import internal_plots, plots, results, tables
 from psrmoe.studies.results import Comparison, Section
+
+log = logging.getLogger(__name__)
 
 _PAGES = ("report.html", "report.md", "tables.tex")
 _PLOT_NAME = re.compile(r"\d+-\d+-[a-z-]+\.png")
@@ -159,6 +162,7 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, list[str]
     _claim(out)
     chapters, drawn = [], set()
     for i, section in enumerate(sections, start=1):
+        log.info(f"[{i}/{len(sections)}] Drawing the report: {section.title}")
         parts = []
         for j, comparison in enumerate(section.comparisons, start=1):
             pictures = []

@@ -27,6 +27,9 @@ class Table:
     rows: list[list[Cell]]
     note: str = ""
 
+    def has_paper(self, column: int) -> bool:
+        return any(row[column].paper for row in self.rows)
+
 
 def name_of(level: Level) -> str:
     return level_name(level[1], level[0])
