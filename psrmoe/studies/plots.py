@@ -67,6 +67,8 @@ def plot_accuracy(comparison: "Comparison", kinds: Sequence[str], path: Path) ->
                 _against_snr(axes, {x: row.percent(x) for x in levels}, **drawing.look(i))
                 for i, row in enumerate(comparison.rows)
             ]
+            # The first row is the one to beat, and should show under a rival that ties with it.
+            lines[0].lines[0].set(linewidth=4, markersize=8)
             axes.sharey(panels[0])
             axes.set(title=f"{kind.capitalize()} noise", ylabel="accuracy, %")
         drawing.legend(figure, lines, [row.label for row in comparison.rows])

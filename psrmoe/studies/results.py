@@ -64,17 +64,19 @@ class Row:
         return 100 * counts.diagonal(axis1=1, axis2=2) / counts.sum(axis=2)
 
 
-def difference(row: Row, other: Row, level: Level) -> tuple[float, float]:
+def difference(row: Row, other: Row, level: Level, own_seeds: bool = True) -> tuple[float, float]:
     """`row`'s accuracy less `other`'s, in points, and the half-width of its 95% interval.
 
     Two things could have come out otherwise: the seeds, and the test windows, which both rows
-    share. Their variances add, with Welch's degrees of freedom.
+    share. Their variances add, with Welch's degrees of freedom. `own_seeds=False` leaves out
+    the spread over `row`'s seeds.
     """
     both = [
         100 * r.values(level, lambda t: np.divide(t["correct"], t["draws"])) for r in (row, other)
     ]
     by_window = both[0].mean(axis=0) - both[1].mean(axis=0)
-    samples = [s for s in (by_window, *(x.mean(axis=1) for x in both)) if len(s) > 1]
+    by_seed = [x.mean(axis=1) for x in (both if own_seeds else both[1:])]
+    samples = [s for s in (by_window, *by_seed) if len(s) > 1]
     variances = np.array([s.var(ddof=1) / len(s) for s in samples])
     if not variances.any():
         return float(by_window.mean()), 0.0

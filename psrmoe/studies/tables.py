@@ -51,7 +51,9 @@ def _ties_with_best(comparison: Comparison, row: Row, level: Level) -> bool:
     rivals = [other for other in comparison.rows if other.runs[0].at(level)]
     if len(rivals) < 2 or not row.runs[0].at(level):
         return False
-    gap, noise = difference(row, max(rivals, key=lambda r: r.percent(level).mean()), level)
+    best = max(rivals, key=lambda r: r.percent(level).mean())
+    # With its own spread counted, an erratic model would tie however far behind it was.
+    gap, noise = difference(row, best, level, own_seeds=False)
     return abs(gap) <= noise
 
 
@@ -68,7 +70,7 @@ def _accuracy(comparison: Comparison, kind: str | None, levels: list[Level]) -> 
         + [_cell(row.percent(x), row.paper(x), _ties_with_best(comparison, row, x)) for x in levels]
         for row in comparison.rows
     ]
-    note = "Mean and standard deviation over seeds. Bold: the best, or within the noise of it."
+    note = "Mean and standard deviation over seeds. Bold: the best, or within its noise."
     return Table(
         f"Accuracy in percent{f', with {kind} noise' * bool(kind)}",
         ["Model", "Seeds", *(level_name(snr_db) for _, snr_db in levels)],

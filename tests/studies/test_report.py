@@ -110,20 +110,22 @@ def test_only_seeds_are_averaged_and_the_rest_is_marked(spectrum_run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("rival", "verdict"),
+    ("rival", "verdict", "bold"),
     [
-        ((0.49, 0.5, 0.51), "worse"),
-        ((0.3, 0.6, 0.9), "within the noise"),  # The seeds disagree.
-        ((0.895, 0.895, 0.895), "within the noise"),  # They agree, but it is one window.
+        ((0.49, 0.5, 0.51), "worse", False),
+        ((0.3, 0.6, 0.9), "within the noise", False),  # The seeds disagree.
+        ((0.895, 0.895, 0.895), "within the noise", True),  # They agree, but it is one window.
     ],
 )
-def test_a_difference_must_outlast_both_seeds_and_windows(spectrum_run, tmp_path, rival, verdict):
+def test_a_difference_must_outlast_both_seeds_and_windows(
+    spectrum_run, tmp_path, rival, verdict, bold
+):
     for seed, accuracy in enumerate(rival):
         copy_run(spectrum_run, tmp_path / f"a{seed}", seed, 0.9)
         copy_run(spectrum_run, tmp_path / f"b{seed}", seed, accuracy, keys={"model.name": "wdcnn"})
     accuracy, details, _ = tables.tables_of(results.collect(tmp_path)[0].comparisons[0])
     assert details.rows[1][4].text.endswith(verdict)
-    assert [row[-1].bold for row in accuracy.rows] == [True, verdict != "worse"]
+    assert [row[-1].bold for row in accuracy.rows] == [True, bold]
 
 
 def test_with_one_seed_the_interval_is_the_paired_t_interval(spectrum_run, tmp_path):
