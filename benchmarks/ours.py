@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from psrmoe.data.dataset import Dataset, Example
-from psrmoe.data.splits import Segment
+from psrmoe.data.dealing import Segment
 from psrmoe.data.windows import Windows
 from psrmoe.models.network import Network
 from psrmoe.models.registry import ModelSpec

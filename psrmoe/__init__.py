@@ -4,9 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from psrmoe.data.readers import read_recording
     from psrmoe.dsp.maps import lag_map, similarity_map
     from psrmoe.errors import InputError
+    from psrmoe.reading import read_recording
     from psrmoe.runtime import use_all_cores
     from psrmoe.serving.loading import load
 
@@ -18,7 +18,7 @@ _HOMES = {
     "InputError": "psrmoe.errors",
     "lag_map": "psrmoe.dsp.maps",
     "load": "psrmoe.serving.loading",
-    "read_recording": "psrmoe.data.readers",
+    "read_recording": "psrmoe.reading",
     "similarity_map": "psrmoe.dsp.maps",
     "use_all_cores": "psrmoe.runtime",
 }

@@ -31,14 +31,23 @@ def train(options: Namespace) -> int:
 
     import jax
 
-    from psrmoe import distributed
+    from psrmoe import distributed, runs
+    from psrmoe.configs import choices
+    from psrmoe.runs import continuation
 
+    batch_size = config.train.batch_size
+    if options.workdir:
+        chosen, folder = (
+            choices.chosen_keys(config, options.overrides),
+            runs.RunFolder(options.workdir),
+        )
+        batch_size = continuation.continued(config, chosen, folder).train.batch_size
     peers = options.coordinator, options.processes, options.process_id
     if options.distributed or any(value is not None for value in peers):
         allocator.tune()
-        distributed.join(*peers)
+        distributed.join(*peers, batch_size)
     else:
-        runtime.use_all_cores(config.train.batch_size)
+        runtime.use_all_cores(batch_size)
 
     from psrmoe import experiment
     from psrmoe.studies import plots, summary
@@ -46,7 +55,7 @@ def train(options: Namespace) -> int:
     if not (first := jax.process_index() == 0):
         logging.getLogger("psrmoe").setLevel(logging.ERROR)
     with distributed.leaving_on_error():
-        folder = experiment.run(config, options.workdir, profile=options.profile)
+        folder = experiment.run(config, options.workdir, options.profile, options.overrides)
     if first and (metrics := folder.metrics()):
         stored = folder.record()["config"]
         print("\n" + summary.summarize(stored, metrics))
@@ -93,7 +102,9 @@ def report(options: Namespace) -> int:
 def sweep(options: Namespace) -> int:
     from psrmoe.studies import plans, sweep
 
-    planned = plans.make_plans(options.config, options.overrides, options.seeds, options.models)
+    planned = plans.make_plans(
+        options.config, options.overrides, options.seeds, options.models, options.workdir
+    )
     if options.dry_run:
         for run in (runs := sweep.share_of(planned, options.shard)):
             print(
@@ -155,28 +166,30 @@ def _inspect_task(spec: str, overrides: dict[str, str], options: Namespace) -> i
 
     config = loading.load_config(spec, overrides)
     validation.validate(config)
-    from psrmoe.studies import inspection
-    from psrmoe.task import Task
+    from psrmoe import drawing
+    from psrmoe.studies import inspection, windows_dump
 
-    task, folder = Task.of(config), options.plot or Path("plots")
+    task = inspection.task_to_show(config, split_needed=bool(options.windows))
     if options.windows:
-        inspection.write_windows(task, options.windows)
+        windows_dump.write_windows(task, options.windows)
     embeddings = inspection.suggest_embeddings(task)
-    print(inspection.describe(task, embeddings))
-    folder.mkdir(parents=True, exist_ok=True)
+    print(inspection.describe(task, embeddings), flush=True)
+    if not task.split.kind:
+        return 0
+    (folder := options.plot or Path("plots")).mkdir(parents=True, exist_ok=True)
     name = Path(config.data.manifest).stem if config.data.manifest else task.data.name
-    inspection.plot_example_maps(task, folder / f"{name}-maps.png")
-    inspection.plot_embeddings(embeddings, folder / f"{name}-embedding.png")
-    print(f"Plots: {folder}" + (f"\nWindows: {options.windows}" if options.windows else ""))
+    inspection.plot_example_maps(task, maps := drawing.free_path(folder, f"{name}-maps"))
+    inspection.plot_embeddings(embeddings, curves := drawing.free_path(folder, f"{name}-embedding"))
+    print(f"Plots: {maps}, {curves}" + f"\nWindows: {options.windows}" * bool(options.windows))
     return 0
 
 
 def inspect(options: Namespace) -> int:
-    from psrmoe.data import manifest, sources
+    from psrmoe.data import manifest_rows, sources
 
     targets, overrides = options.targets, options.overrides
     only = targets[0] if len(targets) == 1 and not options.draft else None
-    if only and manifest.is_manifest(Path(only)) and not (options.orders or options.geometry):
+    if only and manifest_rows.is_manifest(Path(only)) and not (options.orders or options.geometry):
         overrides = {"data.manifest": only} | overrides
         return _inspect_task(options.config or "paednet:own", overrides, options)
     if only in _DATA_SETS and not options.config:

@@ -1,18 +1,68 @@
 """Join the processes of one run, on one host or several."""
 
 import ipaddress
+import itertools
+import json
 import logging
 import os
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import jax
 
+from psrmoe import runtime
 from psrmoe.errors import InputError
 
 # A process that has lost a peer gives up after this long.
 _HEARTBEAT_TIMEOUT_S = 30
+# A peer that is alive may take this long to download and prepare its data.
+_PATIENCE_MS = 24 * 3600 * 1000
+_meetings = itertools.count()
+
+
+def exchange(value: Any) -> list[Any]:
+    """Wait for every process, and get each one's `value`, which JSON must be able to hold.
+
+    This goes through the coordinator. Gloo would give up on a peer that is 30 s behind.
+    """
+    from jax._src.distributed import global_state as state
+
+    if state.client is None:
+        return [value]
+    meeting = f"psrmoe/{next(_meetings)}"
+    state.client.key_value_set(f"{meeting}/{state.process_id}", json.dumps(value))
+    keys = (f"{meeting}/{i}" for i in range(state.num_processes))
+    return [json.loads(state.client.blocking_key_value_get(key, _PATIENCE_MS)) for key in keys]
+
+
+def gpus_of(rank: int, sharing: int, gpus: int) -> list[int]:
+    """The GPUs of one of the processes that see the same ones."""
+    if (each := gpus // sharing) == 0:
+        raise InputError(f"{sharing} processes on one host cannot share its {gpus} GPUs.")
+    return list(range(rank * each, (rank + 1) * each))
+
+
+def _share_host(batch_size: int) -> None:
+    """Take this process's part of its host's cores or GPUs."""
+    from jax._src.distributed import global_state as state
+
+    def sharers(resource: object) -> list[int]:
+        everyone = exchange([socket.gethostname(), resource])
+        return [i for i, theirs in enumerate(everyone) if theirs == everyone[state.process_id]]
+
+    affinity = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    # Under pmap, every process has the same number of devices.
+    cores = min(exchange(runtime.cores() // len(sharers(affinity))))
+    runtime.use_cores(cores, max(1, batch_size // state.num_processes))
+    assigned = jax.config.values["jax_cuda_visible_devices"]  # By Slurm, or by the user
+    ranks = sharers([os.environ.get("CUDA_VISIBLE_DEVICES"), assigned])
+    if len(ranks) > 1 and assigned == "all" and (found := runtime.accelerators())[0] == "gpu":
+        own = ",".join(map(str, gpus_of(ranks.index(state.process_id), len(ranks), found[1])))
+        for setting in "jax_cuda_visible_devices", "jax_rocm_visible_devices":
+            jax.config.update(setting, own)
 
 
 def _is_loopback(host: str) -> bool:
@@ -35,8 +85,7 @@ def _keep_collectives_on(host: str) -> None:
     register_backend_factory("cpu", client, priority=0, fail_quietly=False)  # type: ignore[arg-type]
 
 
-def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
-    """Connect to the other processes. With no arguments, Slurm or a TPU pod supplies them."""
+def _connect(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
     given = [value is not None for value in (coordinator, processes, process_id)]
     if any(given) and not all(given):
         raise InputError("--coordinator, --processes and --process_id go together.")
@@ -68,6 +117,16 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
     )
     if local:
         _keep_collectives_on(host)
+
+
+def join(
+    coordinator: str | None, processes: int | None, process_id: int | None, batch_size: int
+) -> None:
+    """Connect to the other processes. With no address, Slurm or a TPU pod supplies one."""
+    # That service would catch SIGTERM. A run needs no notice, as it can be killed at any point.
+    jax.config.update("jax_enable_preemption_service", False)
+    _connect(coordinator, processes, process_id)
+    _share_host(batch_size)
 
 
 @contextmanager

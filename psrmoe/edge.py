@@ -9,6 +9,7 @@ verdicts:
 """
 
 import dataclasses
+import hashlib
 import json
 import math
 import os
@@ -31,10 +32,69 @@ LEVELS_DB = np.arange(25, -30.1, -0.25)
 _TRUSTED_BELOW_DB = 4
 # The log-likelihood ratio at which a file counts as noisier than that.
 _EVIDENCE = 4
+# So many equal samples in a row are a dropout. Clipping and a quiet converter give fewer.
+SHORTEST_DROPOUT = 256
+# Instruments mark an overload with a huge number, most often 9.9e37.
+_OVERLOAD, _OVERLOAD_RATIO = 1e35, 1e9
+# Beside an offset this many times its size, a vibration has only 12 of float32's bits left.
+_LARGEST_OFFSET = 4096
+NO_CHECKSUM = "0" * 64
+
+
+def narrow(samples: np.ndarray, locate: Callable[[int], str] = "sample {}".format) -> np.ndarray:
+    """One channel as float32. An offset so large that it would drown the vibration is taken off.
+
+    Raises:
+        ValueError: For a sample that is not finite or marks an overload, as `locate` names it.
+    """
+    if not len(samples):
+        return samples.astype(np.float32)
+    low, high = float(samples.min()), float(samples.max())
+    if not math.isfinite(low) or not math.isfinite(high):
+        gap = int(np.isfinite(samples).argmin())
+        raise ValueError(f"{locate(gap)} is empty or not a finite number")
+    some = samples[:: 1 + len(samples) // 4096].astype(np.float64)
+    live = some[np.diff(some, append=np.inf) != 0]  # A dropout's zeros are not its level.
+    offset = float(np.median(live))
+    apart = np.abs(live - offset)
+    size = float(np.quantile(apart[apart > 0], 0.9, method="lower")) if apart.any() else math.inf
+    limit = min(_OVERLOAD, _OVERLOAD_RATIO * max(size, abs(offset)))
+    if max(-low, high) > limit:
+        first = int(np.argmax(np.abs(samples.astype(np.float64)) > limit))
+        raise ValueError(f"{locate(first)} is {samples[first]:g}, which marks an overload")
+    if abs(offset) > _LARGEST_OFFSET * size:
+        return (samples.astype(np.float64) - offset).astype(np.float32)
+    return np.require(samples, np.float32, ["C", "W", "E"])
+
+
+def dropouts(samples: np.ndarray) -> list[tuple[int, int]]:
+    """The start and stop of each stretch in which the signal stands still."""
+    half = SHORTEST_DROPOUT // 2
+    blocks = samples[: len(samples) // half * half].reshape(-1, half)
+    # A dropout covers a whole block, and most recordings have no such block.
+    if not (blocks.min(axis=1) == blocks.max(axis=1)).any():
+        return []
+    edges = np.flatnonzero(np.diff(samples[1:] == samples[:-1], prepend=False, append=False))
+    still = edges.reshape(-1, 2) + np.array([[0, 1]])
+    return list(map(tuple, still[still[:, 1] - still[:, 0] >= SHORTEST_DROPOUT].tolist()))
+
+
+def between(gaps: Sequence[tuple[int, int]], length: int) -> list[tuple[int, int]]:
+    """What is left of `length` samples without the `gaps`, which may overlap."""
+    left, start = [], 0
+    for first, last in [*sorted(gaps), (length, length)]:
+        left += [(start, first)] * (start < first)
+        start = max(start, last)
+    return left
+
+
+def checksum(content: bytes, stored: str = NO_CHECKSUM) -> str:
+    """The SHA-256 of an export, in which the `stored` one counts as zeros."""
+    return hashlib.sha256(content.replace(stored.encode(), NO_CHECKSUM.encode())).hexdigest()
 
 
 def _ratio(rate_hz: float, target_hz: float) -> Fraction:
-    return Fraction(target_hz / rate_hz).limit_denominator(10_000)
+    return Fraction(float(target_hz) / float(rate_hz)).limit_denominator(10_000)
 
 
 def resample(samples: np.ndarray, rate_hz: float, target_hz: float) -> np.ndarray:
@@ -125,6 +185,7 @@ class Diagnosis:
     reason: str | None  # Why the verdict is "unknown"
     seconds: np.ndarray  # When each window starts
     by_window: np.ndarray  # [windows, classes]
+    dropout_seconds: float = 0.0  # How much was left out because the signal stood still
 
 
 class Diagnoser:
@@ -146,30 +207,44 @@ class Diagnoser:
         """From a file that `psrmoe export` wrote. This alone needs onnxruntime."""
         import onnxruntime
 
-        session = onnxruntime.InferenceSession(os.fspath(path))
-        stored = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
-        if stored.get("format_version") != FORMAT_VERSION:
-            raise ValueError(f"{path} is not a psrmoe export of format version {FORMAT_VERSION}.")
+        with open(path, "rb") as file:
+            content = file.read()
+        try:
+            session = onnxruntime.InferenceSession(content)
+            metadata = session.get_modelmeta().custom_metadata_map
+            stored = {key: json.loads(text) for key, text in metadata.items()}
+        except Exception as error:  # onnxruntime's errors have no common type.
+            raise ValueError(f"{path} is damaged, or is not a psrmoe export: {error}") from None
+        if stored.get("format_version") not in range(1, FORMAT_VERSION + 1):
+            raise ValueError(
+                f"{path} is not a psrmoe export up to format version {FORMAT_VERSION}."
+            )
+        if (expected := stored.get("sha256")) and checksum(content, expected) != expected:
+            raise ValueError(f"{path} has changed since it was exported. Export it again.")
         return cls(
             lambda windows: session.run(["probabilities"], {"window": windows})[0],
             *(stored[key] for key in ("labels", "rate_hz", "window", "reference")),
         )
 
-    def _at_model_rate(self, samples: np.ndarray, rate_hz: float) -> np.ndarray:
-        if samples.ndim != 1 or not np.isfinite(samples).all():
-            raise ValueError("it must be one channel of finite samples")
+    def _live_pieces(self, samples: np.ndarray, rate_hz: float) -> dict[float, np.ndarray]:
+        """What lies between the dropouts, at the model's rate, by the second at which it starts."""
         if not self.rate_hz / 4 <= rate_hz <= 1000 * self.rate_hz:
             raise ValueError(
                 f"its rate, {rate_hz:g} Hz, is too far from the model's {self.rate_hz:g} Hz"
             )
-        if math.ceil(len(samples) * _ratio(rate_hz, self.rate_hz)) < self.window:
+        ratio = _ratio(rate_hz, self.rate_hz)
+        if math.ceil(len(samples) * ratio) < self.window:
             raise ValueError(
                 f"it is too short: {len(samples)} samples last {len(samples) / rate_hz:.3g} s, "
                 f"and one window takes {self.window / self.rate_hz:.3g} s"
             )
         if samples.min() == samples.max():
             raise ValueError("it is constant: it holds no vibration")
-        return resample(samples, rate_hz, self.rate_hz)
+        return {
+            start / rate_hz: resample(samples[start:stop], rate_hz, self.rate_hz)
+            for start, stop in between(dropouts(samples), len(samples))
+            if math.ceil((stop - start) * ratio) >= self.window
+        }
 
     def _as_noisy_as_training(self, windows: np.ndarray, snr_db: float, seed: int) -> np.ndarray:
         """A model that has met only noisy windows can fail on cleaner ones, so add noise."""
@@ -188,18 +263,25 @@ class Diagnoser:
         Raises:
             ValueError: If the samples cannot be diagnosed. The message names the cause.
         """
-        x = self._at_model_rate(np.asarray(samples, np.float32), rate_hz)
-        windows = x[: len(x) // self.window * self.window].reshape(-1, self.window)
-        # A dropout or a silent start has no vote.
-        if not len(live := np.flatnonzero(windows.min(axis=1) < windows.max(axis=1))):
-            raise ValueError("it is constant within every window: it holds no vibration")
-        likeness, step = self._reference.compare(x), max(1, _BLOCK // 4 // self.window)
+        if (samples := np.asarray(samples)).ndim != 1 or samples.dtype.kind not in "fiu":
+            raise ValueError("it must be one channel of finite samples")
+        samples, rate_hz, size = narrow(samples), float(rate_hz), self.window
+        if not (pieces := self._live_pieces(samples, rate_hz)):
+            raise ValueError("it stands still within every window: it holds no vibration")
+        x, *others = pieces.values()
+        if others:
+            x = np.concatenate([piece[: len(piece) // size * size] for piece in pieces.values()])
+        windows = x[: len(x) // size * size].reshape(-1, size)
+        starts = [at + np.arange(len(p) // size) * size / self.rate_hz for at, p in pieces.items()]
+        likeness, step = self._reference.compare(x), max(1, _BLOCK // 4 // size)
         chunks = (
-            self._as_noisy_as_training(windows[live[i : i + step]], likeness.snr_db, i)
-            for i in range(0, len(live), step)
+            self._as_noisy_as_training(windows[i : i + step], likeness.snr_db, i)
+            for i in range(0, len(windows), step)
         )
         by_window = np.concatenate([self._probabilities(chunk) for chunk in chunks])
         mean = by_window.mean(axis=0, dtype=np.float64)
+        if not np.isfinite(mean).all():
+            raise ValueError("the model gives no finite answer for it")
         best, reason = int(mean.argmax()), likeness.reason
         if reason is None and best not in likeness.labels:
             reason = (
@@ -212,6 +294,7 @@ class Diagnoser:
             confidence=0.0 if reason else float(mean[best]),
             probabilities=dict(zip(self.labels, mean.tolist(), strict=True)),
             reason=reason,
-            seconds=live * self.window / self.rate_hz,
+            seconds=np.concatenate(starts),
             by_window=by_window,
+            dropout_seconds=sum(stop - start for start, stop in dropouts(samples)) / rate_hz,
         )

@@ -1,11 +1,18 @@
 """The errors that the command line shows as a message, with no traceback."""
 
 import difflib
-from collections.abc import Iterable
+import errno
+import os
+import textwrap
+from collections.abc import Iterable, Sequence
 
 
 class InputError(ValueError):
     """A config, file or argument that cannot be used. The message names the cause."""
+
+
+class DamagedError(InputError):
+    """Something that psrmoe stored is missing, or is no longer as it was written."""
 
 
 class DivergedError(RuntimeError):
@@ -21,3 +28,16 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choices nearest to `name`, or nothing if none is near."""
     near = difflib.get_close_matches(name, list(choices), n=2)
     return f" Did you mean {' or '.join(near)}?" if near else ""
+
+
+def brief(error: BaseException) -> str:
+    """A library's error in a few words, on one line."""
+    text = str(error) or type(error).__name__
+    causes = map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS))
+    return next((cause for cause in causes if cause in text), textwrap.shorten(text, 200))
+
+
+def listing(items: Sequence[str], most: int = 20) -> str:
+    """The first items, and how many more there are."""
+    more = f", and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more

@@ -1,18 +1,23 @@
 """The command line. It imports nothing heavy until its arguments have been checked."""
 
+import os
+import sys
+
+# `python -m` puts the current folder first, where a `numpy.py` would be run in place of NumPy.
+if __name__ == "__main__" and not sys.flags.safe_path and sys.path[0] == os.getcwd():
+    del sys.path[0]
+
 import gc
 import logging
 import re
-import sys
 from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from psrmoe import commands, flags
-from psrmoe.errors import DivergedError, InputError
+from psrmoe import commands, flags, interrupts
+from psrmoe.errors import DivergedError, InputError, brief
 
 _TAKE_CONFIG_KEYS = ("train", "evaluate", "sweep", "inspect")
-_RESUMABLE = ("train", "sweep")
 
 
 def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
@@ -37,7 +42,7 @@ def _show_messages(level: int) -> None:
     logger = logging.getLogger("psrmoe")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(level)
-    logging.getLogger("absl").setLevel(logging.ERROR)  # Orbax and TFDS narrate through it.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax and TFDS narrate through it.
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -59,13 +64,15 @@ def main(arguments: Sequence[str]) -> int:
     except (InputError, DivergedError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        resume = " The same command resumes from the last checkpoint."
-        print(f"\nInterrupted.{resume * (options.command in _RESUMABLE)}", file=sys.stderr)
-        return 130
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        print(f"error: There is too little memory for this: {brief(error)}", file=sys.stderr)
+        return 1
 
 
 def run() -> None:
+    interrupts.exit_on_interrupt("Interrupted. The same command resumes a run or a sweep.")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Imports make millions of objects that live to the end. Scanning them takes about a second.
     gc.set_threshold(100_000)

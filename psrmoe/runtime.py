@@ -4,12 +4,23 @@ import contextlib
 import importlib.util
 import io
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 from psrmoe import allocator
 from psrmoe.errors import InputError
 
 _MOST_CPU_DEVICES = 16
+# Without -P, a child would import from the current folder, and run any `numpy.py` that lies there.
+PYTHON = (sys.executable, "-P")
+
+
+def child_environment() -> dict[str, str]:
+    """Under which a child imports the libraries that this process has, and this very psrmoe."""
+    here = os.getcwd()
+    paths = [path for path in sys.path if os.path.abspath(path) != here]
+    return os.environ | {"PYTHONPATH": os.pathsep.join([*paths, str(Path(__file__).parents[1])])}
 
 
 def cache_dir() -> Path:
@@ -38,6 +49,21 @@ def may_have_accelerator() -> bool:
     return any(importlib.util.find_spec(name) for name in ("jax_plugins", "libtpu"))
 
 
+def accelerators() -> tuple[str, int]:
+    """JAX's back end and device count. Another process asks, as asking takes hold of them."""
+    if not may_have_accelerator():
+        return "cpu", 0
+    script = "import jax; print(jax.default_backend(), jax.local_device_count())"
+    environment = child_environment() | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    answer = subprocess.run(
+        [*PYTHON, "-c", script], capture_output=True, text=True, env=environment
+    )
+    if answer.returncode:
+        raise InputError(f"JAX cannot start: {answer.stderr.strip().rpartition(chr(10))[2]}")
+    backend, count = answer.stdout.split()[-2:]
+    return backend, int(count)
+
+
 def cores() -> int:
     """The CPU cores that this process may use."""
     if hasattr(os, "sched_getaffinity"):
@@ -52,13 +78,18 @@ def use_all_cores(batch_size: int = 32) -> None:
     is hardly faster on two cores than on one. Under pmap, each core runs whole windows instead.
     The device count divides `batch_size`. A count that the user has set is left alone.
     """
+    use_cores(cores(), batch_size)
+
+
+def use_cores(count: int, batch_size: int) -> None:
+    """`use_all_cores`, for a process that has `count` cores and this share of each batch."""
     import jax
 
     allocator.tune()
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if chosen or jax.config.values["jax_num_cpu_devices"] >= 0 or may_have_accelerator():
         return
-    most = max(1, min(cores(), _MOST_CPU_DEVICES, batch_size // 2))
+    most = max(1, min(count, _MOST_CPU_DEVICES, batch_size // 2))
     devices = max(n for n in range(1, most + 1) if batch_size % n == 0)
     jax.config.update("jax_num_cpu_devices", devices)
 

@@ -1,18 +1,24 @@
 """The data of a config, and its split: all of a run that does not depend on the model."""
 
-import copy
+import contextlib
 import dataclasses
 import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
 from psrmoe.configs import protocols
+from psrmoe.configs.plain import config_from
 from psrmoe.data import manifest, public, simulated
 from psrmoe.data.dataset import Dataset
-from psrmoe.data.splits import Segment, Split, split_dataset
+from psrmoe.data.dealing import Segment
+from psrmoe.data.screening import Screening, screen
+from psrmoe.data.splits import Split, split_dataset
 from psrmoe.data.windows import Windows
+from psrmoe.errors import InputError
+from psrmoe.runs.identity import describe_run, short_hash
 
 log = logging.getLogger(__name__)
 
@@ -40,32 +46,80 @@ def _choose_window(shortest: int, data: Dataset) -> int:
     return window
 
 
+def settled(config: ConfigDict, data: Dataset) -> ConfigDict:
+    """A copy with the window chosen, and the manifest's path made absolute."""
+    settings = (config := config_from(config.to_dict())).data
+    if settings.manifest:
+        settings.manifest = str(Path(settings.manifest).expanduser().absolute())
+    if not settings.window:
+        settings.window = _choose_window(protocols.WINDOWS[config.protocol], data)
+    return config
+
+
+def _split(settings: ConfigDict, data: Dataset, screening: Screening | None) -> Split:
+    """With no `screening`, it splits as the first release did."""
+    names = ("test_conditions", "test_bearings", "split_in_time")
+    return split_dataset(
+        data,
+        settings.split,
+        settings.window,
+        settings.shares,
+        stride=settings.stride,
+        seed=settings.split_seed,
+        screening=screening,
+        one_kind=screening is None,
+        **{key: [str(name) for name in settings[key]] for key in names},
+    )
+
+
+def _as_started(first: Split, settings: ConfigDict, data: Dataset) -> Split:
+    """A run must keep its split, or it would be tested on what it has trained on."""
+    try:
+        today = _split(settings, data, screen(data))
+        if today.parts == first.parts:
+            return today
+        reasons = " ".join(note for note in today.notes if note not in first.notes)
+    except InputError as error:
+        reasons = " ".join(str(error).split())
+    note = (
+        "This run keeps the split that it started with, so its scores may be wrong. "
+        f"A run in a new workdir would say: {reasons}"
+    )
+    return dataclasses.replace(first, notes=(*first.notes, note))
+
+
 @dataclasses.dataclass(frozen=True)
 class Task:
-    config: ConfigDict  # With the window chosen, and the manifest's path made absolute
+    config: ConfigDict  # `settled`
     data: Dataset
     split: Split
+    # Its hash, if copies, dropouts or a weak class made the split differ from the first release's
+    guarded_split: str | None
 
     @staticmethod
-    def of(config: ConfigDict, data: Dataset | None = None) -> "Task":
-        """The task of a valid config. `data` is its data set, if that is loaded already."""
-        config, data = copy.deepcopy(config), data or load_dataset(config)
-        settings = config.data
-        if settings.manifest:
-            settings.manifest = str(Path(settings.manifest).expanduser().absolute())
-        if not settings.window:
-            settings.window = _choose_window(protocols.WINDOWS[config.protocol], data)
-        names = ("test_conditions", "test_bearings", "split_in_time")
-        split = split_dataset(
-            data,
-            settings.split,
-            settings.window,
-            settings.shares,
-            stride=settings.stride,
-            seed=settings.split_seed,
-            **{key: [str(name) for name in settings[key]] for key in names},
-        )
-        return Task(config, data, split)
+    def of(
+        config: ConfigDict, data: Dataset | None = None, record: Mapping[str, Any] | None = None
+    ) -> "Task":
+        """The task of a valid config.
+
+        Args:
+            data: Its data set, if that is loaded already.
+            record: The `config.json` of its run, if that has started.
+        """
+        data = data or load_dataset(config)
+        config = settled(config, data)
+        settings, first = config.data, None
+        with contextlib.suppress(InputError):
+            first = _split(settings, data, None)
+        if first and record and not record["data"]["guarded_split"]:
+            return Task(config, data, _as_started(first, settings, data), None)
+        split = _split(settings, data, screen(data))
+        same = first and first.parts == split.parts
+        return Task(config, data, split, None if same else short_hash(split.parts))
+
+    def record(self, chosen: Sequence[str] = ()) -> dict[str, Any]:
+        """The `config.json` of a run on it."""
+        return describe_run(self.config.to_dict(), self.data, chosen, self.guarded_split)
 
     def whole_windows(self, part: list[Segment]) -> Windows:
         """The windows of a part of the split that follow each other without overlap."""
@@ -80,6 +134,7 @@ class Task:
             "data": self.data.name,
             "labels": list(self.data.labels),
             "split": self.split.kind,
+            "weaker": self.split.weaker,
             "leaky": self.split.kind == "shuffled",
             "notes": [*self.split.notes, *self.data.notes],
         }

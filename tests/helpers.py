@@ -113,3 +113,13 @@ def on_devices(function, count):
     return lambda shared, batch: jax.device_get(
         mapped(shared, jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch))
     )
+
+
+def flip_bit(path, share=0.5):
+    content = bytearray(path.read_bytes())
+    content[int(share * len(content))] ^= 1
+    path.write_bytes(content)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

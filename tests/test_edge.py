@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -114,3 +116,32 @@ def test_silence_has_no_vote(model):
 def test_what_cannot_be_diagnosed_is_named(model, x, rate_hz, message):
     with pytest.raises(InputError, match=message):
         model.diagnose(x, rate_hz)
+
+
+def test_a_dropout_has_no_vote_at_another_rate_either(model):
+    x = edge.resample(fresh("ball"), 12_000, 44_100) + 1
+    holed = model.diagnose(
+        np.concatenate([x[:40_000], np.zeros(200_000), x[40_000:]]), np.float32(44_100)
+    )
+    assert (holed.verdict, len(holed.seconds)) == ("ball", 10 + 12)
+    assert holed.seconds[10] == pytest.approx(240_000 / 44_100)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1000, 2**30), (1e-3, 1e5)])
+def test_an_offset_is_taken_off_before_narrowing(model, gain, offset):
+    x = fresh("ball").astype(np.float64)
+    moved, windows = model.diagnose(gain * x + offset, 12_000), x[:2048].reshape(2, -1)
+    assert moved.probabilities == pytest.approx(model.diagnose(x, 12_000).probabilities, abs=1e-4)
+    np.testing.assert_allclose(
+        model.probabilities(gain * windows + offset), model.probabilities(windows), atol=1e-4
+    )
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([1, 127, 255, 256, 600])), min_size=1))
+def test_dropouts_are_the_long_runs_of_one_value(runs):
+    x, expected, at = np.repeat(*zip(*runs, strict=True)), [], 0
+    for _, run in itertools.groupby(x):
+        length = len(list(run))
+        expected += [(at, at + length)] * (length >= 256)
+        at += length
+    assert edge.dropouts(x) == expected

@@ -13,7 +13,7 @@ from psrmoe import InputError, experiment, runs
 from psrmoe.data import simulated
 from psrmoe.errors import DivergedError
 from psrmoe.training.batches import Sampler
-from tests.helpers import TINY, config, saved_step
+from tests.helpers import TINY, config, contents, saved_step
 
 SPECTRUM = {"train.steps": 100, "train.validate_every": 20, "train.checkpoint_every": 20}
 
@@ -67,14 +67,11 @@ def test_a_moved_run_loads_and_gives_the_tested_model(finished, tmp_path):
 
 
 def test_a_used_workdir_is_neither_mixed_nor_overwritten(finished):
-    def contents():
-        return {path: path.read_bytes() for path in finished.path.rglob("*") if path.is_file()}
-
-    before = contents()
+    before = contents(finished.path)
     with pytest.raises(InputError, match=r"(?s)different config.*seed: 0 there, 1 now"):
         run(finished.path, {"seed": 1})
     run(finished.path, {"train.checkpoint_every": 7, "psr.delay": 3})  # Neither changes the result.
-    assert contents() == before
+    assert contents(finished.path) == before
 
 
 def test_foreign_newer_and_busy_folders_are_refused(finished, tmp_path):

@@ -75,3 +75,24 @@ def test_bad_input_gets_one_message_and_writes_nothing(
     assert error.startswith("error: ")
     assert message in error
     assert not list(tmp_path.iterdir())
+
+
+SWALLOWING = """
+import gc, os, signal, sys, time
+from psrmoe import commands, main
+
+def train(options):
+    gc.callbacks.append(lambda *_: signal.raise_signal(signal.SIGINT))
+    gc.collect()  # Python ignores an exception in such a callback, and JAX has one.
+    gc.callbacks.clear()
+    return 0
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+commands.train, sys.argv[1:] = train, ["--config=paednet"]
+main.run()
+"""
+
+
+def test_ctrl_c_is_never_swallowed():
+    done = subprocess.run([sys.executable, "-c", SWALLOWING], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.split()[0]) == (130, "Interrupted.")

@@ -17,8 +17,9 @@ from scipy import signal
 
 import psrmoe
 from psrmoe import edge, runs
-from psrmoe.data import cwru, formats, pu, simulated
-from psrmoe.studies.evaluate import stored_config
+from psrmoe.data import cwru, pu, simulated
+from psrmoe.reading import mat
+from psrmoe.runs.continuation import stored_config
 from psrmoe.task import Task
 from psrmoe.training.conditions import Condition
 
@@ -54,9 +55,14 @@ def other_loads(data: Path) -> Iterator[Case]:
             number, group = first + load, f"load {load}"
             rate_hz = cwru.NORMAL_RATE_HZ if label == "normal" else cwru.RATE_HZ
             if (path := data / "cwru" / f"{number}.mat").exists():
-                yield group, label, formats.read_mat(path)[f"X{number:03d}_DE_time"], rate_hz
+                yield group, label, mat.read_variables(path)[f"X{number:03d}_DE_time"], rate_hz
             elif excerpt := next(data.glob(f"cwru-normal-excerpts/{number}_*.mat"), None):
-                yield group, label, next(iter(formats.read_mat(excerpt).values())).ravel(), rate_hz
+                yield (
+                    group,
+                    label,
+                    next(iter(mat.read_variables(excerpt).values())).ravel(),
+                    rate_hz,
+                )
 
 
 def other_rigs(data: Path) -> Iterator[Case]:
@@ -72,7 +78,7 @@ def other_rigs(data: Path) -> Iterator[Case]:
         recording = psrmoe.read_recording(path, channel, rate)
         yield "other rigs", None, recording.samples, recording.rate_hz
     for path in data.glob("pu-excerpt/*.mat"):
-        rows = formats.read_mat(path)[path.stem]
+        rows = mat.read_variables(path)[path.stem]
         for label in np.unique(rows[:, -1]):
             yield "other rigs", None, rows[rows[:, -1] == label, :-1].ravel(), pu.RATE_HZ
 

@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from psrmoe.data import cwru, pu
-from psrmoe.data.formats import read_mat
-from psrmoe.data.manifest import COLUMNS
+from psrmoe.data.manifest_rows import COLUMNS
 from psrmoe.errors import InputError
+from psrmoe.reading import mat
 
 Rows = Iterator[dict[str, Any]]
 _UESTC = {"N": "normal", "B": "ball", "I": "inner", "O": "outer"}
@@ -47,7 +47,7 @@ def pu_excerpt_rows(data: Path, out: Path) -> Rows:
     five test windows a class.
     """
     if (path := data / "pu-excerpt" / "PU_0900_1000_07.mat").exists():
-        rows = read_mat(path)[path.stem]
+        rows = mat.read_variables(path)[path.stem]
         for label in np.unique(rows[:, -1]):
             signal = _saved(out, f"pu-{label:g}", rows[rows[:, -1] == label, :-1])
             yield dict(path=signal, label=f"class {label:g}", rate=pu.RATE_HZ)
@@ -63,7 +63,7 @@ def cwru_rows(data: Path, out: Path) -> Rows:
             if (path := data / "cwru" / f"{number}.mat").exists():
                 yield dict(row, path=path, channel=f"X{number:03d}_DE_time")
             elif excerpt := next(data.glob(f"cwru-normal-excerpts/{number}_DE_*.mat"), None):
-                (windows,) = read_mat(excerpt).values()
+                (windows,) = mat.read_variables(excerpt).values()
                 yield dict(row, path=_saved(out, f"cwru-{number}", windows))
 
 

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import sys
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,8 @@ def _from_file(path: Path, variant: str, shipped: Collection[str]) -> ConfigDict
         raise InputError(
             f"There is no config {path}.{hint or ' Give a file, or one of: ' + ', '.join(shipped)}"
         )
+    # Last, so that the file can import its neighbours, but none of them hides a library.
+    sys.path.append(folder := str(path.absolute().parent))
     try:
         get_config = runpy.run_path(str(path))["get_config"]
         config = get_config(variant) if variant else get_config()
@@ -45,6 +48,8 @@ def _from_file(path: Path, variant: str, shipped: Collection[str]) -> ConfigDict
         raise
     except Exception as error:  # The file is the user's own program.
         raise InputError(f"The config {path} failed: {type(error).__name__}: {error}") from None
+    finally:
+        del sys.path[-1 - sys.path[::-1].index(folder)]
     if not isinstance(config, ConfigDict):
         raise InputError(f"get_config in {path} must return a ConfigDict.")
     return config

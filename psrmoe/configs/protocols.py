@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
+from psrmoe.configs.plain import config_from
 from psrmoe.errors import InputError, unknown
 
 WINDOWS = {"paednet": 1024, "rgafnet": 2048}
@@ -16,7 +17,7 @@ DATA = {
 
 def _defaults(model: str, protocol: str, data: str) -> ConfigDict:
     """Every key. docs/configs.md describes them."""
-    return ConfigDict(
+    return config_from(
         dict(
             seed=0,
             protocol=protocol,

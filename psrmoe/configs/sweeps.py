@@ -7,6 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from psrmoe.configs import protocols
+from psrmoe.configs.plain import plain
 from psrmoe.data import pu
 
 Keys = Mapping[str, Any]
@@ -34,7 +35,7 @@ def sweep(
         seeds: Each row of a table is the mean over them.
     """
     models = tuple({"model.name": m} if isinstance(m, str) else dict(m) for m in models)
-    lists = {"models": models, "settings": tuple(map(dict, settings)), "seeds": tuple(seeds)}
+    lists = {"models": models, "settings": tuple(map(dict, settings)), "seeds": plain(seeds)}
     return ConfigDict(dict(title=title, protocol=protocol, data=data, **lists)).lock()
 
 

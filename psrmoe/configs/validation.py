@@ -25,6 +25,14 @@ _CHOICES = {
     "train.dtype": ("float32", "bfloat16"),
 }
 _SNR_DB, _SEED, _SHARE = (-100, 200), (0, 2**31 - 1), (0, 1)
+_MOST = 10**9  # JAX counts in 32 bits.
+# A larger value of these is a slip, and would only fill the memory.
+_LARGEST = {
+    **dict.fromkeys(("data.window", "train.max_shift", "train.batch_size"), 2**24),
+    **dict.fromkeys(("psr.delay", "psr.dimension", "psr.rows", "psr.lags", "psr.size"), 2**16),
+    **dict.fromkeys(("model.width", "model.test_views", "model.denoiser_channels"), 1024),
+    "noise.test_draws": 10_000,
+}
 # Other numbers must be positive.
 _RANGES: dict[str, tuple[float, float]] = {
     "seed": _SEED,
@@ -59,7 +67,9 @@ def _check_value(key: str, value: Any) -> None:
             raise unknown(key, value, map(str, _CHOICES[key]))
     elif isinstance(value, int | float) and not isinstance(value, bool):
         low, high = _RANGES.get(key, (math.ulp(0), math.inf))
-        if not (math.isfinite(value) and low <= value <= high):
+        if high == math.inf and isinstance(value, int) and value > _LARGEST.get(key, _MOST):
+            raise InputError(f"{key} must be at most {_LARGEST.get(key, _MOST):,}, not {value}.")
+        if not (low <= value <= high and math.isfinite(value)):
             bound = f"at least {low}" if high == math.inf else f"from {low} to {high}"
             raise InputError(
                 f"{key} must be {bound if key in _RANGES else 'positive'}, not {value}."
@@ -67,6 +77,17 @@ def _check_value(key: str, value: Any) -> None:
 
 
 def validate(config: ConfigDict) -> None:
+    """Refuse a config that cannot be trained."""
+    validate_keys(config)
+    model = config.model
+    if model.name == "paednet" and model.denoiser != "none" and not config.train.denoiser_steps:
+        raise InputError(
+            "With train.denoiser_steps=0, the classifier would train behind an untrained denoiser. "
+            "To leave the denoiser out, set model.denoiser=none."
+        )
+
+
+def validate_keys(config: ConfigDict) -> None:
     values, known = flatten(config), flatten(paednet.get_config())
     for key in sorted(values.keys() ^ known.keys()):
         if key in known:

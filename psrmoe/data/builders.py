@@ -1,6 +1,7 @@
 """CWRU, PU and JNU as TFDS builders that need no TensorFlow. A record is a whole recording."""
 
 import os
+import zlib
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -10,6 +11,7 @@ import tensorflow_datasets as tfds
 
 from psrmoe.data import cwru, download, jnu, pu
 from psrmoe.data.dataset import Example
+from psrmoe.errors import DamagedError, InputError
 
 _TEXT = ("name", "label", "bearing", "condition")
 
@@ -22,11 +24,12 @@ class _LocalInfo(tfds.core.DatasetInfo):
 class _Recordings(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A builder over a module with `files(part)` and `examples(part, paths, notes)`."""
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
     SOURCE: ModuleType
 
     def __init__(self, *, config: str | None = None, data_dir: str | os.PathLike[str]) -> None:
-        super().__init__(config=config, data_dir=data_dir, file_format="array_record")
+        # TFDS's usual format, ArrayRecord, has no build for Windows.
+        super().__init__(config=config, data_dir=data_dir, file_format="parquet")
 
     def _info(self) -> tfds.core.DatasetInfo:
         samples = tfds.features.Tensor(
@@ -46,30 +49,35 @@ class _Recordings(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
     def _generate_examples(self) -> Iterator[tuple[str, dict[str, Any]]]:
         part, notes = self.builder_config.name, list[str]()
         paths = download.fetch(self.SOURCE.files(part))
-        empty = True
+        checksums = {}
         for e in self.SOURCE.examples(part, paths, notes):
-            empty = False
+            checksums[e.name] = _checksum(e)
             yield e.name, {name: getattr(e, name) for name in (*_TEXT, "rpm", "samples")}
-        if empty:
-            raise NoRecordingsError(notes)
-        self.info.metadata["notes"] = notes
+        if not checksums:
+            raise InputError("\n  ".join([f"No recording can be read for {part}.", *notes]))
+        self.info.metadata.update(notes=notes, checksums=checksums)
 
     def prepare(self) -> None:
         """`download_and_prepare`, from the data set's own source only."""
         config = tfds.download.DownloadConfig(try_download_gcs=False)
         self.download_and_prepare(download_dir=self.data_dir_root, download_config=config)
 
-    def examples(self) -> Iterator[Example]:
+    def examples(self) -> list[Example]:
         """The prepared recordings, in no set order."""
+        examples = []
         for record in self.as_data_source(split="recordings"):
             name, label, bearing, condition = (_decoded(record[key]) for key in _TEXT)
-            yield Example(
-                name, record["samples"], label, name, bearing, condition, int(record["rpm"])
-            )
+            facts = bearing, condition, int(record["rpm"])
+            examples.append(Example(name, record["samples"], label, name, *facts))
+        if {e.name: _checksum(e) for e in examples} != self.info.metadata["checksums"]:
+            raise DamagedError(f"{self.data_dir} is damaged. Delete it.")
+        return examples
 
 
-class NoRecordingsError(Exception):
-    """No recording of a part could be read. Its argument is the list of notes that say why."""
+def _checksum(e: Example) -> int:
+    return zlib.crc32(
+        e.samples.tobytes(), zlib.crc32(f"{e.label} {e.bearing} {e.condition} {e.rpm}".encode())
+    )
 
 
 def _decoded(value: bytes | str) -> str:

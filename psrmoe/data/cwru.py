@@ -7,9 +7,9 @@ import numpy as np
 
 from psrmoe.data.dataset import Example
 from psrmoe.data.download import RemoteFile
-from psrmoe.data.formats import read_mat
 from psrmoe.edge import resample
 from psrmoe.errors import InputError
+from psrmoe.reading import mat
 
 URL = "https://engineering.case.edu/sites/default/files/{name}"
 RATE_HZ = 12_000.0
@@ -91,7 +91,7 @@ def examples(part: str, paths: dict[str, Path], notes: list[str]) -> Iterator[Ex
         # By its full name: file 99 also holds the variables of file 98.
         name, variable = f"{number}.mat", f"X{number:03d}_DE_time"
         try:
-            samples = read_mat(paths[name]).get(variable)
+            samples = mat.read_variables(paths[name]).get(variable)
             if samples is None or not np.isfinite(samples).all():
                 raise InputError(f"it is truncated or another file, as it has no sound {variable}")
         except InputError as error:

@@ -1,11 +1,15 @@
 """Labelled recordings at one sample rate: what every source of data provides."""
 
 import dataclasses
+import functools
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+
+from psrmoe import edge
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -20,6 +24,10 @@ class Example:
     condition: str = ""
     rpm: float | None = None
     held_out: bool = False  # The data set itself reserves it for testing.
+    dropouts: tuple[tuple[int, int], ...] | None = None  # As found before it was resampled
+
+    def find_dropouts(self) -> Sequence[tuple[int, int]]:
+        return edge.dropouts(self.samples) if self.dropouts is None else self.dropouts
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -44,5 +52,11 @@ class Dataset:
 
 
 def file_hash(path: Path, algorithm: str = "sha256") -> str:
+    status = path.stat()
+    return _hash_once(path, algorithm, status.st_size, status.st_ino, status.st_ctime_ns)
+
+
+@functools.lru_cache(maxsize=256)
+def _hash_once(path: Path, algorithm: str, *version: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()

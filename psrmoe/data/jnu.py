@@ -5,7 +5,7 @@ from pathlib import Path
 
 from psrmoe.data.dataset import Example
 from psrmoe.data.download import RemoteFile
-from psrmoe.data.readers import read_recording
+from psrmoe.reading import read_recording
 
 URL = (
     "https://raw.githubusercontent.com/ClarkGableWang/JNU-Bearing-Dataset/"

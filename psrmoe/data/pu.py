@@ -18,7 +18,28 @@ URLS = (
 )
 RATE_HZ = 64_000.0
 RPM = {"N15_M07_F10": 1500, "N09_M07_F10": 900, "N15_M01_F10": 1500, "N15_M07_F04": 1500}
-SHA256 = {"K001": "0f119ebdb28fb2f4d9fac1beb1319429f63f7ae1256c23c872f280f3560918e5"}
+SHA256 = {
+    "K001": "0f119ebdb28fb2f4d9fac1beb1319429f63f7ae1256c23c872f280f3560918e5",
+    "K002": "1040da8b74d169c4e8c8545afa335d7a3a320bcaf36a471250c3e434bc4caffd",
+    "K003": "d7d1edf6047fac088efe118198abd0856c5280dd8653496fbac9a5d877180f1e",
+    "K004": "97242542046cf3ce286c13e12d8df11f618a53365efe592750e2047256345333",
+    "K005": "2faf0ee4ee66055bcc066e5b6d9ed9fc44638b2c1ea397a279261103aa83caaa",
+    "K006": "250b8e0ef18082163ae4003cd7f50e6daa3061b3a095e226378910da55b78b94",
+    "KA04": "6fc317157e2cd4cb55bc54d6fac1b1753f8ab31abcccd1ac68cbfb78e5e8299d",
+    "KA15": "2914d003a7a7a23425a825f03f09b2dede8e0f53c266e0b3ad90aa6b98958b7b",
+    "KA16": "3e300d2e3402b47a18ce9c75694d3146f6e4b5f86bcd1d159f4938221fb261b6",
+    "KA22": "95790035ebe5a69bb298f93a7f4fc64769f0baeffd04a2cbb3ff5b4af8608642",
+    "KA30": "cbe1810281a7cbd28d5ad0372cc392c910744709d46d4db501a45eeea18dd518",
+    "KB23": "a07e976b285438c33492650c4f5b28250a49e7855990191b30b6bcb541831c6c",
+    "KB24": "ae5928ee2ed02773e3787aeceaae73074b15ff3ae158cd932c7a6865fbc9c1ff",
+    "KB27": "738b9c332b31038ab051f60a7e1ceec5612f28449254cccda6154ae14655e4aa",
+    "KI04": "8fde861a9ceac4b41fe8a030b4c5bbb4b9b9af0590d9338a8de0150b4661be77",
+    "KI14": "16911b5f8c723b568b6aa69397b00796fea41e43bf627a1a0158a7294f2b7a60",
+    "KI16": "f7f4ce4feffc3ae799f92289cdea7708d2cf6e154ad5382f9f4c2c8bed890c44",
+    "KI17": "d80dbdb612cfaeb7ba1ffe6387c52c4d938084b2466e55d96a5528aff4d8b084",
+    "KI18": "37b9b17c392d033f0b14c35bf0fd19ea878909299cdc8c517e2226f794048615",
+    "KI21": "1e3c563fa1d1564e3586736189b2e0807688389b549944af4a06908485c1d5bf",
+}
 _RECORDINGS = 20
 
 
@@ -55,9 +76,9 @@ PARTS = tuple(code for codes in TASKS[14].classes.values() for code in codes)
 
 
 def files(part: str) -> list[RemoteFile]:
-    name, known = f"{part}.rar", SHA256.get(part)
+    name = f"{part}.rar"
     urls = tuple(url.format(name=name) for url in URLS)
-    return [RemoteFile("pu", name, urls, known and f"sha256:{known}", 160)]
+    return [RemoteFile("pu", name, urls, f"sha256:{SHA256[part]}", 160)]
 
 
 def _members(path: Path) -> Iterator[tuple[str, bytes]]:

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import logging
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -21,12 +22,9 @@ log = logging.getLogger(__name__)
 def _hashes(file: download.RemoteFile, path: Path, notes: list[str]) -> dict[str, str]:
     if path.is_dir():
         return {member.name: file_hash(member) for member in sorted(path.rglob("*.mat"))}
-    sha256 = file_hash(path)
-    if file.known_hash:
-        algorithm, known = file.known_hash.split(":")
-        if known != (sha256 if algorithm == "sha256" else file_hash(path, algorithm)):
-            notes.append(file.name)
-    return {file.name: sha256}
+    if not file.matches(path):
+        notes.append(file.name)
+    return {file.name: file_hash(path)}
 
 
 def _read_part(source: ModuleType, part: str, hashes: dict[str, str]) -> tuple[list, list[str]]:
@@ -38,13 +36,19 @@ def _read_part(source: ModuleType, part: str, hashes: dict[str, str]) -> tuple[l
     tfds.disable_progress_bar()
     folder = runtime.cache_dir() / "prepared"
     folder /= hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()[:16]
-    with filelock.FileLock(folder.with_suffix(".lock")), runtime.quiet_stdout():
+
+    def read() -> tuple[list, list[str]]:
         builder = builders.BUILDERS[source](config=part, data_dir=folder)
-        try:
-            builder.prepare()
-        except builders.NoRecordingsError as error:
-            return [], error.args[0]
-    return list(builder.examples()), builder.info.metadata["notes"]
+        builder.prepare()
+        return builder.examples(), builder.info.metadata["notes"]
+
+    with filelock.FileLock(folder.with_suffix(".lock")), runtime.quiet_stdout():
+        if folder.exists():
+            try:
+                return read()
+            except Exception:  # TFDS and its file formats raise nearly anything for a damaged file.
+                shutil.rmtree(folder)
+        return read()
 
 
 def _load(
@@ -63,15 +67,13 @@ def _load(
         for file in source.files(part):
             own |= _hashes(file, paths[file.name], altered)
         found, part_notes = _read_part(source, part, own)
-        examples += filter(None, map(select, found))
+        if not (wanted := [*filter(None, map(select, found))]):
+            raise InputError("\n  ".join([f"No recording can be read for {part}.", *part_notes]))
+        examples += wanted
         hashes |= own
         notes += part_notes
     if altered:
         notes.append(f"Not the published files, by their hashes: {', '.join(altered)}.")
-    if missing := [label for label in labels if all(e.label != label for e in examples)]:
-        raise InputError(
-            "\n  ".join([f"No recording can be read for {', '.join(missing)}.", *notes])
-        )
     # The length goes first, so that recording 2 comes before recording 10.
     examples.sort(
         key=lambda e: (labels.index(e.label), e.bearing, e.condition, len(e.name), e.name)

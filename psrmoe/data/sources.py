@@ -7,13 +7,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from psrmoe.data import manifest, readers
-from psrmoe.errors import InputError
-from psrmoe.files import csv_text
+from psrmoe.data import manifest_rows
+from psrmoe.errors import InputError, listing
+from psrmoe.files import csv_text, is_text
+from psrmoe.reading import formats, recording
 
 log = logging.getLogger(__name__)
-
-_TEXT = (".csv", ".tsv", ".txt", ".dat", ".asc", ".lvm", ".prn", ".tab", "")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,31 +24,44 @@ class Source:
     label: str = ""  # A manifest's, or the subfolder that the file was found in
     problem: str | None = None  # What is wrong with its row in a manifest
 
-    def read(self, trained_on: str = "") -> readers.Recording:
+    def read(self, trained_on: str = "") -> recording.Recording:
         """A model that was trained on a public data set reads that set's files as it did then."""
         if self.problem:
             raise InputError(self.problem)
         # CWRU's file 99 also holds the variables of file 98.
         usual = {"cwru": (f"X{self.path.stem:0>3}_DE_time", "DE_time"), "pu": ("vibration_1",)}
-        return readers.read(self.path, self.channel, self.rate_hz, usual.get(trained_on, ()))
+        return recording.read(self.path, self.channel, self.rate_hz, usual.get(trained_on, ()))
 
 
 def _may_be_recording(path: Path) -> bool:
-    suffix = path.suffix.lower()  # Some files are named by a date, with dots.
-    known = suffix in (*readers.FORMATS, *_TEXT) or suffix[1:].isdecimal()
     notes = re.match(r"readme|licen[cs]e|sha\d*sums", path.name, re.IGNORECASE)
-    return known and not notes and not manifest.is_manifest(path)
+    return formats.is_named_as_recording(path) and not notes and not manifest_rows.is_manifest(path)
+
+
+def _walk(folder: Path, around: tuple[Path, ...] = ()) -> Iterator[Path | OSError]:
+    """Every file under `folder` but hidden ones, through links too, or why it cannot be listed."""
+    if (real := folder.resolve()) in around:
+        log.warning(f"Not followed, as it leads back to a folder around it: {folder}")
+        return
+    try:
+        inside = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    except OSError as error:
+        yield OSError(error.errno, error.strerror, str(folder))
+        return
+    for path in inside:
+        yield from _walk(path, (*around, real)) if os.path.isdir(path) else [path]
 
 
 def _in_folder(folder: Path, common: Source) -> Iterator[Source]:
-    inside = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
-    files = [path for path in inside if not any(p.startswith((".", "~$")) for p in path.parts)]
+    found = list(_walk(folder))
+    files = [path.relative_to(folder) for path in found if isinstance(path, Path)]
+    for error in (error for error in found if isinstance(error, OSError)):
+        problem = f"Cannot list the folder {error.filename}: {error.strerror}."
+        yield Source(Path(error.filename), problem=problem)
     if not (recordings := [path for path in files if _may_be_recording(folder / path)]):
         yield dataclasses.replace(common, problem=f"The folder {folder} holds no recordings.")
-    elif others := sorted(map(str, set(files) - set(recordings))):
-        log.warning(
-            f"Not recordings, by their names: {', '.join(others[:8])}{', ...' * (len(others) > 8)}"
-        )
+    if others := sorted(map(str, set(files) - set(recordings))):
+        log.warning(f"Not recordings, by their names: {listing(others)}")
     for path in recordings:
         label = path.parts[0] if len(path.parts) > 1 else ""
         yield dataclasses.replace(common, path=folder / path, label=label)
@@ -57,14 +69,14 @@ def _in_folder(folder: Path, common: Source) -> Iterator[Source]:
 
 def _in_manifest(path: Path, common: Source) -> Iterator[Source]:
     """A row's own cells come first, and the flags fill the empty ones."""
-    rows, notes = manifest.read_rows(path, required=("path",))
+    rows, notes = manifest_rows.read_rows(path, required=("path",))
     for note in notes:
         log.warning(note)
     if not rows:
         yield dataclasses.replace(common, problem=f"The manifest {path} lists no recordings.")
     for line, row in rows.items():
         try:
-            file, channel, rate_hz, rpm = manifest.parse_row(path.parent, row)
+            file, channel, rate_hz, rpm = manifest_rows.parse_row(path.parent, row)
         except InputError as error:
             yield Source(path.parent / row["path"], problem=f"Row {line} of {path}: {error}")
             continue
@@ -86,7 +98,7 @@ def find(
         common = Source(path, channel, rate_hz, rpm)
         if path.is_dir():
             sources += _in_folder(path, common)
-        elif manifest.is_manifest(path):
+        elif manifest_rows.is_manifest(path):
             sources += _in_manifest(path, common)
         else:
             sources.append(common)
@@ -95,11 +107,11 @@ def find(
 
 def draft_manifest(sources: Sequence[Source], out: Path) -> str:
     """Write a manifest in which each subfolder is a class. Returns what is left to do."""
-    if out.exists():
+    if os.path.lexists(out):
         raise InputError(f"{out} exists, and may hold your edits. Give --draft another name.")
     if broken := [source.problem for source in sources if source.problem]:
         raise InputError(broken[0])
-    rows: list[Sequence[object]] = [manifest.COLUMNS]
+    rows: list[Sequence[object]] = [manifest_rows.COLUMNS]
     todo = []
     for source in sources:
         rate_hz = source.rate_hz
@@ -108,6 +120,9 @@ def draft_manifest(sources: Sequence[Source], out: Path) -> str:
         except InputError as error:
             todo.append(str(error))
         path = Path(os.path.relpath(source.path.resolve(), out.parent.resolve())).as_posix()
+        if not is_text(path + source.label):
+            todo.append(f"Left out {source.path}: its name is not UTF-8. Rename it, and add it.")
+            continue
         rate, rpm = (f"{x:.10g}" if x else "" for x in (rate_hz, source.rpm))
         rows.append([path, source.label, rate, source.channel, "", "", rpm])
     with out.open("x", encoding="utf-8", newline="") as file:
@@ -115,4 +130,4 @@ def draft_manifest(sources: Sequence[Source], out: Path) -> str:
     if unlabelled := sum(not source.label for source in sources):
         todo.append(f"{unlabelled} are in no subfolder, so they need a label.")
     todo.append("Fill in `bearing`, so that the model is tested on bearings that it has not met.")
-    return "\n  ".join([f"Wrote {out}, with {len(sources)} recordings.", *todo])
+    return "\n  ".join([f"Wrote {out}, with {len(rows) - 1} recordings.", *todo])

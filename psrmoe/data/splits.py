@@ -1,25 +1,17 @@
 """Divide recordings into training, validation and test parts, before any window is cut."""
 
-import collections
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
+from psrmoe.data.dataset import Dataset
+from psrmoe.data.dealing import Dealer, Parts, Segment, no_parts
+from psrmoe.data.screening import Screening, joined
+from psrmoe.errors import InputError, listing
 
-from psrmoe.data.dataset import Dataset, Example
-from psrmoe.errors import InputError
-
-
-class Segment(NamedTuple):
-    """Samples `start` to `stop` of the data set's example number `example`."""
-
-    example: int
-    start: int
-    stop: int
-
-
-Parts = tuple[list[Segment], list[Segment], list[Segment]]
+_WHAT_IT_MEANS = {
+    "recording": "Split by recording, so tested on the bearings trained on",
+    "time": "Split in time, so tested on the recordings trained on",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,129 +21,22 @@ class Split:
     validation: list[Segment]
     test: list[Segment]
     notes: tuple[str, ...] = ()  # These belong beside every score.
+    weaker: dict[str, str] = dataclasses.field(default_factory=dict)  # Other kinds, by class
 
+    @property
+    def parts(self) -> Parts:
+        return self.train, self.validation, self.test
 
-def _no_parts() -> Parts:
-    return [], [], []
-
-
-def _portion(count: int, share: float) -> int:
-    return int(count * share + 0.5)
-
-
-class _Splitter:
-    """It splits the recordings of the classes in `labels`."""
-
-    def __init__(
-        self, data: Dataset, labels: Sequence[str], window: int, shares: Sequence[float], seed: int
-    ) -> None:
-        self.labels, self.window, self.seed = labels, window, seed
-        self.train_share, self.validation_share, self.test_share = np.divide(shares, sum(shares))
-        self.examples = {
-            i: e
-            for i, e in enumerate(data.examples)
-            if e.label in labels and len(e.samples) >= window
-        }
-
-    def whole(self, i: int) -> Segment:
-        return Segment(i, 0, len(self.examples[i].samples))
-
-    def cut_tail(self, segment: Segment, windows: int) -> tuple[Segment, Segment]:
-        edge = segment.stop - max(1, windows) * self.window
-        return segment._replace(stop=edge), segment._replace(start=edge)
-
-    def in_time(self) -> Parts:
-        train, validation, test = parts = _no_parts()
-        for i in self.examples:
-            head = self.whole(i)
-            if (count := head.stop // self.window) >= 3:
-                tested = np.clip(_portion(count, self.test_share), 1, count - 2)
-                validated = min(_portion(count, self.validation_share), count - tested - 1)
-                head, last = self.cut_tail(head, int(tested))
-                head, middle = self.cut_tail(head, int(validated))
-                validation.append(middle)
-                test.append(last)
-            train.append(head)
-        return parts
-
-    def shuffled(self, stride: int) -> Parts:
-        rng, parts = np.random.default_rng(self.seed), _no_parts()
-        for label in self.labels:
-            windows = [
-                Segment(i, start, start + self.window)
-                for i, e in self.examples.items()
-                if e.label == label
-                for start in range(0, len(e.samples) - self.window + 1, stride)
-            ]
-            counts = [
-                max(1, _portion(len(windows), s)) for s in (self.test_share, self.validation_share)
-            ]
-            piles = np.split(rng.permutation(len(windows)), np.cumsum(counts))
-            for part, pile in zip(parts, reversed(piles), strict=True):
-                part += [windows[i] for i in sorted(pile)]
-        return parts
-
-    def _pick(self, groups: dict[str, list[str]], wanted: Callable[[str], int]) -> set[str]:
-        """Take `wanted(label)` of each class's groups, and leave every class at least one.
-
-        A group can span classes, as a bearing does that was recorded healthy and then worn.
-        """
-        rng, picked = np.random.default_rng(self.seed), set[str]()
-        for label in sorted(groups, key=lambda label: len(groups[label])):
-            for group in map(str, rng.permutation(groups[label])):
-                if len(picked.intersection(groups[label])) >= wanted(label):
-                    break
-                if all(not picked.union([group]).issuperset(own) for own in groups.values()):
-                    picked.add(group)
-        return picked
-
-    def by_group(self, key: Callable[[Example], str], tested: set[str], validate: bool) -> Parts:
-        """Hold out whole groups for testing: `tested`, or else a share of each class's."""
-        groups: dict[str, list[str]] = collections.defaultdict(list)
-        for e in self.examples.values():
-            if key(e) not in groups[e.label]:
-                groups[e.label].append(key(e))
-        tested = tested or self._pick(
-            groups, lambda label: max(1, _portion(len(groups[label]), self.test_share))
-        )
-        rest = {
-            label: left
-            for label, own in groups.items()
-            if (left := [g for g in own if g not in tested])
-        }
-        long = {
-            e.label
-            for e in self.examples.values()
-            if key(e) not in tested and len(e.samples) >= 2 * self.window
-        }
-
-        def wanted(label: str) -> int:
-            count = _portion(len(groups[label]), self.validation_share) if validate else 0
-            return count if label in long else max(1, count)
-
-        validated = self._pick(rest, wanted)
-        covered = {e.label for e in self.examples.values() if key(e) in validated}
-        tail_share = self.validation_share / (self.train_share + self.validation_share)
-        train, validation, test = parts = _no_parts()
-        for i, e in self.examples.items():
-            segment = self.whole(i)
-            count = segment.stop // self.window
-            if key(e) in tested:
-                test.append(segment)
-            elif key(e) in validated:
-                validation.append(segment)
-            elif e.label in covered or count < 2:
-                train.append(segment)
-            else:  # Too few groups to spare one, so the ends of the training recordings validate.
-                head, tail = self.cut_tail(segment, min(_portion(count, tail_share), count - 1))
-                train.append(head)
-                validation.append(tail)
-        return parts
+    @property
+    def named_parts(self) -> dict[str, list[Segment]]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}
 
 
 class _NotAllowedError(Exception):
-    def __init__(self, reason: str, examples: Sequence[Example]) -> None:
-        self.reason, self.examples = reason, examples
+    """`labels` cannot be split so. `examples` are the numbers of the recordings to show."""
+
+    def __init__(self, reason: str, labels: Sequence[str], examples: Sequence[int]) -> None:
+        self.reason, self.labels, self.examples = reason, labels, examples
 
 
 def _named(key: str, wanted: Sequence[str], present: Iterable[str]) -> list[str]:
@@ -168,59 +53,102 @@ def _numerically(name: str) -> tuple[int, str]:
     return len(name), name
 
 
-def _split(
-    kind: str,
-    data: Dataset,
-    splitter: _Splitter,
-    in_time: _Splitter,
-    stride: int,
-    tested: Mapping[str, Sequence[str]],
-) -> tuple[Parts, list[str]]:
-    notes = []
-    if kind in ("bearing", "condition") and (
-        blank := [e for e in data.examples if not getattr(e, kind)]
-    ):
-        raise _NotAllowedError(f"no {kind} is given for {len(blank)} of the recordings", blank)
-    if kind == "time":
-        parts = splitter.in_time()
-    elif kind == "shuffled":
-        parts = splitter.shuffled(stride)
-        notes.append("LEAKY: test windows lie among the training windows, so scores are too high.")
-    elif kind == "recording":
-        reserved = {e.source for e in data.examples if e.held_out}
-        parts = splitter.by_group(lambda e: e.source, reserved, validate=True)
-    elif kind == "bearing":
-        held = _named("test_bearings", tested[kind], (e.bearing for e in data.examples))
-        parts = splitter.by_group(lambda e: e.bearing, set(held), validate=True)
-        bearings = ", ".join(sorted({data.examples[s.example].bearing for s in parts[2]}))
-        notes.append(f"Tested on bearings that were not trained on: {bearings}.")
-    else:
-        conditions = {e.condition for e in data.examples}
-        held = _named("test_conditions", tested[kind], conditions)
-        held = held or [max(conditions, key=_numerically)]
-        parts = splitter.by_group(lambda e: e.condition, set(held), validate=False)
-        notes.append(f"Tested on condition {', '.join(sorted(held))}, which was not trained on.")
-    if in_time.labels:
-        for part, more in zip(parts, in_time.in_time(), strict=True):
-            part += more
-        notes.append(
-            f"Split in time, so tested on the recordings trained on: {', '.join(in_time.labels)}."
-        )
+@dataclasses.dataclass
+class _Splitter:
+    data: Dataset
+    screening: Screening
+    window: int
+    shares: Sequence[float]
+    seed: int
+    stride: int
+    tested: Mapping[str, Sequence[str]]
 
-    seen = [{data.examples[s.example].label for s in part} for part in parts]
-    if lacking := [label for label in data.labels if not all(label in part for part in seen)]:
-        examples = [e for e in data.examples if e.label in lacking]
-        field = "source" if kind == "recording" else kind
-        if kind in ("time", "shuffled"):
-            problem = f"too short to split, which takes 3 windows of {splitter.window} samples"
-        elif all(len({getattr(e, field) for e in examples if e.label == c}) == 1 for c in lacking):
-            problem = f"only one {kind}"
+    def __post_init__(self) -> None:
+        examples = self.data.examples
+        self.label_of = [e.label for e in examples]
+        self.usable = {
+            i: segments
+            for i, own in enumerate(self.screening.usable)
+            if (segments := [Segment(i, a, b) for a, b in own if b - a >= self.window])
+        }
+        # A recording that is left out ties no others together, but it still shows whose they are.
+        pairs = self.screening.pairs
+        used = [pair for pair in pairs if self.usable.keys() >= set(pair)]
+        named = [(a, b) for a, b in pairs if examples[a].bearing and examples[b].bearing]
+        self.groups = {
+            "recording": joined([e.source for e in examples], used),
+            "bearing": joined([e.bearing for e in examples], named),
+            "condition": [e.condition for e in examples],
+        }
+
+    def _numbers(self, labels: Sequence[str]) -> list[int]:
+        return [i for i, label in enumerate(self.label_of) if label in labels]
+
+    def _held_out(self, kind: str) -> set[str]:
+        """The groups that the config or the data set names for testing."""
+        examples = self.data.examples
+        if kind == "recording":
+            chosen = [e.held_out for e in examples]
         else:
-            problem = f"too few {kind}s, or too short ones, to train, validate and test on"
-        which = "every class" if len(lacking) == len(data.labels) else ", ".join(map(repr, lacking))
-        verb = "is" if problem.startswith("too short") else "has"
-        raise _NotAllowedError(f"{which} {verb} {problem}", examples)
-    return parts, notes
+            own = [getattr(e, kind) for e in examples]
+            held = _named(f"test_{kind}s", self.tested[kind], own)
+            held = held or [max(own, key=_numerically)] * (kind == "condition")
+            chosen = [name in held for name in own]
+        return {group for group, held in zip(self.groups[kind], chosen, strict=True) if held}
+
+    def deal(self, kind: str, labels: Sequence[str], weaker: Sequence[str] = ()) -> Parts:
+        """Split the classes `labels`. What the `weaker` classes will train on is not held out."""
+        numbers = self._numbers(labels)
+        usable = {i: self.usable[i] for i in numbers if i in self.usable}
+        dealer = Dealer(usable, self.label_of, self.window, self.shares, self.seed)
+        if kind == "time":
+            parts = dealer.in_time()
+        elif kind == "shuffled":
+            parts = dealer.shuffled(labels, self.stride)
+        else:
+            groups = self.groups[kind]
+            if blank := [i for i in numbers if not groups[i]]:
+                reason = f"no {kind} is given for {len(blank)} of the recordings"
+                raise _NotAllowedError(reason, [self.label_of[i] for i in blank], blank)
+            kept = {groups[i] for i in self._numbers(weaker)}
+            parts = dealer.by_group(groups, self._held_out(kind), kind != "condition", kept)
+        seen = [{self.label_of[s.example] for s in part} for part in parts]
+        if lacking := [label for label in labels if not all(label in part for part in seen)]:
+            raise _NotAllowedError(self._why_not(kind, lacking), lacking, self._numbers(lacking))
+        return parts
+
+    def _why_not(self, kind: str, lacking: Sequence[str]) -> str:
+        which = (
+            "every class"
+            if len(lacking) == len(self.data.labels)
+            else listing([*map(repr, lacking)])
+        )
+        if kind not in self.groups:
+            return f"{which} is too short to split, which takes 3 windows of {self.window} samples"
+        owned = {
+            (self.label_of[i], self.groups[kind][i])
+            for i in self._numbers(lacking)
+            if i in self.usable
+        }
+        if len(owned) == len(lacking):
+            return f"{which} has only one {kind}"
+        return f"{which} has too few {kind}s, or too short ones, to train, validate and test on"
+
+    def notes(self, kind: str, test: Sequence[Segment]) -> list[str]:
+        if kind == "shuffled":
+            return ["LEAKY: test windows lie among the training windows, so scores are too high."]
+        if kind not in ("bearing", "condition"):
+            return []
+        held = ", ".join(sorted({getattr(self.data.examples[s.example], kind) for s in test}))
+        if kind == "bearing":
+            return [f"Tested on bearings that were not trained on: {held}."]
+        return [f"Tested on condition {held}, which was not trained on."]
+
+    def refusal(self, kind: str, error: _NotAllowedError) -> InputError:
+        examples = (self.data.examples[i] for i in error.examples)
+        rows = [f"{e.name}: {e.label!r}, {len(e.samples)} samples" for e in examples]
+        heading = f"The {kind} split is not possible: {error.reason}."
+        return InputError("\n  ".join([heading, *rows, *self.screening.notes]))
 
 
 def split_dataset(
@@ -234,32 +162,52 @@ def split_dataset(
     test_bearings: Sequence[str] = (),
     split_in_time: Sequence[str] = (),
     seed: int = 0,
+    screening: Screening | None = None,
+    one_kind: bool = False,
 ) -> Split:
-    """Split by `kind`. `auto` is the first of `bearing`, `recording` and `time` that works.
+    """Split by `kind`. `auto` gives each class the first of `bearing`, `recording` and `time` that
+    it allows, or with `one_kind`, the first that all allow.
 
     Every class must be in all three parts. `stride` only matters to `shuffled`. The classes in
     `split_in_time` are split so whatever the kind, as one with a single bearing may have to be.
     """
     exempt = _named("split_in_time", split_in_time, data.labels)
-    rest = [label for label in data.labels if label not in exempt]
-    if not rest:
+    if not (left := [label for label in data.labels if label not in exempt]):
         raise InputError("data.split_in_time names every class. Use data.split=time.")
-    splitter, in_time = (_Splitter(data, own, window, shares, seed) for own in (rest, exempt))
+    screening = screening or Screening.of_nothing(data)
     tested = {"condition": test_conditions, "bearing": test_bearings}
-    notes = []
+    splitter = _Splitter(data, screening, window, shares, seed, stride or window, tested)
+    notes = list(screening.notes)
     if short := [e.name for e in data.examples if len(e.samples) < window]:
         notes.append(f"Left out, as shorter than one window: {', '.join(short)}.")
     kinds = [kind]
     if kind == "auto":
         kinds = ["bearing"] * any(e.bearing for e in data.examples) + ["recording", "time"]
+    dealt: list[tuple[str, list[str], Parts]] = []
+
+    def deal(kind: str, labels: list[str], weakest: bool) -> list[str]:
+        """Deal those of the classes that allow it, and return the others."""
+        weaker: list[str] = []
+        while labels := [label for label in labels if label not in weaker]:
+            try:
+                dealt.append((kind, labels, splitter.deal(kind, labels, weaker)))
+                break
+            except _NotAllowedError as error:
+                if weakest:
+                    raise splitter.refusal(kind, error) from None
+                notes.append(f"A weaker split than by {kind}, as {error.reason}.")
+                weaker += [label for label in labels if one_kind or label in error.labels]
+        return weaker
+
     for candidate in kinds:
-        try:
-            parts, more = _split(candidate, data, splitter, in_time, stride or window, tested)
-            break
-        except _NotAllowedError as error:
-            if candidate == kinds[-1]:
-                rows = [f"{e.name}: {e.label!r}, {len(e.samples)} samples" for e in error.examples]
-                heading = f"The {candidate} split is not possible: {error.reason}."
-                raise InputError("\n  ".join([heading, *rows])) from None
-            notes.append(f"A weaker split than by {candidate}, as {error.reason}.")
-    return Split(candidate, *parts, notes=(*notes, *more))
+        left = deal(candidate, left, weakest=candidate == kinds[-1])
+    deal("time", exempt, weakest=True)
+    (kind, _, strongest), *others = dealt
+    notes += splitter.notes(kind, strongest[2])
+    notes += [f"{_WHAT_IT_MEANS[own]}: {listing(labels)}." for own, labels, _ in others]
+    parts = no_parts()
+    for _, _, own_parts in dealt:
+        for part, more in zip(parts, own_parts, strict=True):
+            part += more
+    weaker = {label: own for own, labels, _ in others for label in labels if own != kind}
+    return Split(kind, *parts, notes=tuple(notes), weaker=weaker)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from psrmoe.data.dataset import Dataset
-from psrmoe.data.splits import Segment
+from psrmoe.data.dealing import Segment
 
 
 class Windows:

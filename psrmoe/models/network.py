@@ -47,8 +47,8 @@ class Layout:
     def size(self) -> int:
         return sum(map(math.prod, self.shapes.values()))
 
-    def pack(self, weights: Mapping[str, Array]) -> Array:
-        return jnp.concatenate([weights[name].ravel() for name in self.shapes])
+    def pack(self, weights: Mapping[str, Any], numpy: Any = jnp) -> Any:
+        return numpy.concatenate([weights[name].ravel() for name in self.shapes])
 
     def unpack(self, vector: Vector) -> dict[str, Vector]:
         """From a NumPy vector, the arrays are views of it."""

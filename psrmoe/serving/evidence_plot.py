@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from psrmoe import drawing, edge
-from psrmoe.data.readers import Recording
 from psrmoe.dsp import envelope
+from psrmoe.reading import Recording
 
 _POINTS = 4000
 _SHOWN_HZ = 500  # With no fault lines to show

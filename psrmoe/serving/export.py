@@ -12,11 +12,13 @@ from typing import Any
 import jax
 import numpy as np
 
+import psrmoe
 from psrmoe import edge, runs, runtime
 from psrmoe.dsp.platforms import plain_only
 from psrmoe.errors import InputError
 from psrmoe.files import replacing
 from psrmoe.models.network import Network
+from psrmoe.serving import ownership
 from psrmoe.serving.loading import Code, load
 from psrmoe.serving.model import Model
 
@@ -36,6 +38,7 @@ def _facts(model: Model) -> dict[str, Any]:
         "rate_hz": model.rate_hz,
         "window": model.window,
         "reference": model.reference,
+        "versions": {"psrmoe": psrmoe.__version__, "jax": jax.__version__},
     }
 
 
@@ -56,9 +59,14 @@ def _write_onnx(model: Model, path: Path) -> Runner:
             input_names=["window"],
             output_names=["probabilities"],
         )
-    onnx.helper.set_model_props(graph, {key: json.dumps(v) for key, v in _facts(model).items()})
-    path.write_bytes(graph.SerializeToString())
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+
+    def serialized(checksum: str) -> bytes:
+        facts = _facts(model) | {"sha256": checksum}
+        onnx.helper.set_model_props(graph, {key: json.dumps(v) for key, v in facts.items()})
+        return graph.SerializeToString()
+
+    path.write_bytes(serialized(edge.checksum(serialized(edge.NO_CHECKSUM))))
+    session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
     return lambda windows: session.run(["probabilities"], {"window": windows})[0]
 
 
@@ -109,13 +117,16 @@ def export(
     """The files written, and the export's largest error. If it fails, no file is changed."""
     if out.is_dir() or not out.absolute().parent.is_dir():
         raise InputError(f"Cannot write {out}: it is a folder, or there is no folder to hold it.")
-    if runs.RunFolder(run).owns(out):
-        raise InputError(f"{out} belongs to the run. Give --out another name.")
-    model, beside = _in_float32(load(run, code)), {}
-    if kind == "stablehlo":
-        beside[out.with_name(f"{out.name}.json")] = json.dumps(_facts(model)) + "\n"
-    if with_edge:
-        beside[out.with_name(EDGE_FILE)] = Path(edge.__file__).read_text(encoding="utf-8")
+    facts_file, edge_file = out.with_name(f"{out.name}.json"), out.with_name(EDGE_FILE)
+    beside = {facts_file: ownership.is_facts} if kind == "stablehlo" else {}
+    beside |= {edge_file: ownership.is_edge} if with_edge else {}
+    for path in out, *beside:
+        if runs.RunFolder(run).owns(path):
+            raise InputError(f"{path} belongs to the run. Give --out another name.")
+        ownership.require_replaceable(path, *filter(None, [beside.get(path)]))
+    if out in beside:
+        raise InputError(f"--edge writes {EDGE_FILE}. Give --out another name.")
+    model = _in_float32(load(run, code))
     with contextlib.ExitStack() as files, jax.default_matmul_precision("highest"):
         windows, partial = _test_windows(model), files.enter_context(replacing(out))
         try:
@@ -131,6 +142,8 @@ def export(
                 f"This model cannot be exported to {kind}: the file's probabilities differ from "
                 f"the live model's by {gap:.1e}, and the limit is {TOLERANCE:.0e}."
             )
-        for path, text in beside.items():
+        facts = _facts(model) | {"sha256": edge.checksum(partial.read_bytes())}
+        for path in beside:
+            text = ownership.edge_source() if path == edge_file else json.dumps(facts) + "\n"
             files.enter_context(replacing(path)).write_text(text, encoding="utf-8")
     return [out, *beside], gap

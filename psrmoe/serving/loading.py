@@ -9,6 +9,7 @@ from psrmoe import runs
 from psrmoe.errors import InputError
 from psrmoe.models import custom
 from psrmoe.models.network import Network
+from psrmoe.runs.spec import model_spec
 from psrmoe.serving import reference
 from psrmoe.serving.model import Model
 
@@ -27,7 +28,7 @@ def restore(folder: runs.RunFolder, code: Code = None) -> tuple[Network, dict[st
     if code is not None and not stored:
         raise InputError(f"{folder.path} holds one of psrmoe's own models, which needs no code.")
     build = custom.load_code(code) if isinstance(code, str) else code
-    spec = runs.model_spec(record["config"], len(record["labels"]), build)
+    spec = model_spec(record["config"], len(record["labels"]), build)
     network, weights = custom.checked_network(spec), folder.load_model()
     if {name: value.shape for name, value in weights.items()} != network.layout.shapes:
         source = "that code" if code else "its config.json"

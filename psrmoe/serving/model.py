@@ -18,6 +18,20 @@ _CHUNK = 32
 _QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 
 
+def _narrowed(windows: np.ndarray) -> np.ndarray:
+    """`edge.narrow` on each window. Nearly all are far from needing it, and are only converted."""
+    low, high = (extreme(windows, axis=1).astype(np.float64) for extreme in (np.min, np.max))
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow, peak = windows.astype(np.float32), np.maximum(-low, high)
+        plain = (peak < 1e30) & (peak < 100 * (high - low))
+    for i in np.flatnonzero(~plain):
+        try:
+            narrow[i] = edge.narrow(windows[i])
+        except ValueError as error:
+            raise InputError(f"In window {i}, {error}.") from None
+    return narrow
+
+
 class Model:
     """A trained model. It takes `window` samples at `rate_hz`, and scores each of `labels`."""
 
@@ -58,16 +72,15 @@ class Model:
         """The verdict on one channel of a recording, at any rate: a label, or `unknown`."""
         try:
             return self._diagnoser.diagnose(np.asarray(samples), rate_hz)
-        except ValueError as error:
+        except (ValueError, TypeError) as error:
             raise InputError(f"The recording cannot be diagnosed: {error}.") from None
 
     def probabilities(self, windows: ArrayLike) -> np.ndarray:
         """Calibrated `[batch, classes]` probabilities for raw `[batch, window]` samples."""
-        x = np.asarray(windows, np.float32)
+        x = np.asarray(windows)
         if x.ndim != 2 or x.shape[1] != self.window:
             raise InputError(f"Expected windows of shape [batch, {self.window}], not {x.shape}.")
-        if not np.isfinite(x).all():
-            raise InputError("The windows hold samples that are not finite.")
+        x = _narrowed(x)
         # Two programs serve every batch size.
         if len(x) == 1:
             return np.array(self._one(x))

@@ -9,7 +9,8 @@ import numpy as np
 
 from psrmoe import edge
 from psrmoe.data.dataset import Dataset
-from psrmoe.data.splits import Segment, Split
+from psrmoe.data.dealing import Segment
+from psrmoe.data.splits import Split
 from psrmoe.models.network import Network
 
 _MOST_SPECTRA_A_CLASS = 32

@@ -86,6 +86,7 @@ def _examine(
             "probabilities": diagnosis.probabilities,
         }
         result |= {"reason": diagnosis.reason} if diagnosis.reason else {}
+        result |= {"dropout_seconds": silent} if (silent := diagnosis.dropout_seconds) else {}
     elif len(samples) < _SHORTEST:
         raise InputError(f"It is too short: it has {len(samples)} samples.")
     elif samples.min() == samples.max():
@@ -123,16 +124,17 @@ def examine(
     """One result a source. One that cannot be examined has an `error`, and the rest go on."""
     if plots:
         plots.mkdir(parents=True, exist_ok=True)
-    results, names = [], set()
-    for number, source in enumerate(sources, start=1):
-        name = re.sub(r"[^\w.-]", "_", source.path.name)[:100]
-        name = f"{name}-{number}" if name.casefold() in names else name
-        names.add(name.casefold())
+        from psrmoe.drawing import free_path
+    results, names, plot = [], set[str](), None
+    for source in sources:
+        if plots:
+            plot = free_path(plots, re.sub(r"[^\w.-]", "_", source.path.name)[:60], names)
+            names.add(plot.name.casefold())
         result: Result = {"file": str(source.path)}
         result |= {"channel": source.channel} if source.channel else {}
         try:
-            result |= _examine(source, model, trained_on, orders, plots and plots / f"{name}.png")
-        except InputError as error:
+            result |= _examine(source, model, trained_on, orders, plot)
+        except (InputError, OSError) as error:
             result = {"file": str(source.path), "error": str(error)}
         results.append(result)
     return results
@@ -140,10 +142,13 @@ def examine(
 
 def as_csv(results: Sequence[Result], labels: Sequence[str]) -> str:
     keys = ("file", "channel", "verdict", "confidence", "windows", "rate_hz", "reason", "error")
-    rows: list[list[object]] = [[*keys, "evidence", *(f"p({label})" for label in labels)]]
+    rows: list[list[object]] = [
+        [*keys, "evidence", *(f"p({x})" for x in labels), "dropout_seconds"]
+    ]
     for result in results:
         evidence, probabilities = result.get("evidence", {}), result.get("probabilities", {})
-        rows.append([*map(result.get, keys), evidence.get("text"), *map(probabilities.get, labels)])
+        cells = [*map(result.get, keys), evidence.get("text"), *map(probabilities.get, labels)]
+        rows.append([*cells, result.get("dropout_seconds")])
     return csv_text(rows)
 
 
@@ -181,6 +186,7 @@ def as_table(results: Sequence[Result]) -> str:
         notes = (
             result.get("error"),
             reason,
+            (silent := result.get("dropout_seconds")) and f"Left out {silent:.3g} s of dropouts.",
             result.get("evidence", {}).get("text"),
             result.get("plot"),
         )

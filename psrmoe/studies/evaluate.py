@@ -1,6 +1,6 @@
 """Score a trained model at other SNRs, with other noise or on other recordings."""
 
-import collections
+import contextlib
 import dataclasses
 import time
 from collections.abc import Mapping
@@ -12,12 +12,15 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from psrmoe import runs
-from psrmoe.configs import loading, protocols, validation
-from psrmoe.data import manifest
+from psrmoe.configs import loading, validation
+from psrmoe.data import download, manifest
 from psrmoe.data.dataset import Dataset
-from psrmoe.data.splits import Segment
+from psrmoe.data.dealing import Segment
+from psrmoe.data.manifest_rows import plain_spelling
+from psrmoe.data.screening import Stretch, screen
 from psrmoe.data.windows import Windows
-from psrmoe.errors import InputError
+from psrmoe.errors import InputError, listing
+from psrmoe.runs.continuation import stored_config
 from psrmoe.serving.loading import Code, restore
 from psrmoe.task import Task, load_dataset
 from psrmoe.training.conditions import conditions_of
@@ -28,40 +31,54 @@ _DATA_KEYS = ("data.manifest", "data.loads")
 _WINDOWS_A_DEVICE = 16
 
 
-def stored_config(record: Mapping[str, Any]) -> ConfigDict:
-    """A run's config, with the types that JSON lost."""
-    config = protocols.build("paednet", "paednet", [], "own")
-    values = loading.flatten(record["config"])
-    config.update_from_flattened_dict(
-        {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
+def _own_data(record: Mapping[str, Any]) -> Dataset | None:
+    """The data that the run was given, if it is still at hand."""
+    with contextlib.suppress(InputError), download.offline():
+        if (data := load_dataset(stored_config(record))).digest() == record["data"]["digest"]:
+            return data
+    return None
+
+
+def _unread(data: Dataset, record: Mapping[str, Any]) -> tuple[list[list[Stretch]], list[str]]:
+    """What each recording has that the run's own data lacks, and notes on the rest."""
+    own_files = set(record["data"]["sha256"].values())
+    same = [data.hashes.get(e.source, e.source) in own_files for e in data.examples]
+    others = tuple(e for e, read in zip(data.examples, same, strict=True) if not read)
+    notes = []
+    if any(same):
+        names = [e.name for e, read in zip(data.examples, same, strict=True) if read]
+        notes.append(f"Left out, as the run has read them: {listing(names)}.")
+    if (own := _own_data(record)) is None:
+        notes.append(
+            "The run's own data is not at hand, so only its very files are known, not copies."
+        )
+    # As reserved recordings, they keep all that they share with the new ones.
+    known = (
+        [dataclasses.replace(e, held_out=True, dropouts=()) for e in own.examples] if own else []
     )
-    return config
+    fresh = [dataclasses.replace(e, held_out=False) for e in others]
+    screening = screen(Dataset("both", (), data.rate_hz, (*fresh, *known)))
+    usable = iter(screening.usable)
+    return [[] if read else next(usable) for read in same], [*notes, *screening.notes]
 
 
 def _unseen(data: Dataset, record: Mapping[str, Any]) -> tuple[Dataset, Windows]:
     """Every window of the recordings that the run never read, with the run's classes."""
-    known = {manifest.plain_spelling(label): label for label in record["labels"]}
-    if strange := [label for label in data.labels if manifest.plain_spelling(label) not in known]:
+    known = {plain_spelling(label): label for label in record["labels"]}
+    if strange := [label for label in data.labels if plain_spelling(label) not in known]:
         raise InputError(
             f"The model has no class {strange[0]!r}. It has: {', '.join(record['labels'])}."
         )
-    own_files, window = set(record["data"]["sha256"].values()), record["config"]["data"]["window"]
-    examples, left_out = [], collections.defaultdict(list)
-    for example in data.examples:
-        if data.hashes.get(example.source, example.source) in own_files:
-            left_out["as the run has read them"].append(example.name)
-        elif len(example.samples) < window:
-            left_out["as shorter than one window"].append(example.name)
-        else:
-            label = known[manifest.plain_spelling(example.label)]
-            examples.append(dataclasses.replace(example, label=label))
-    notes = [f"Left out, {why}: {', '.join(names)}." for why, names in left_out.items()]
-    if not examples:
+    (usable, notes), window = _unread(data, record), record["config"]["data"]["window"]
+    if short := [e.name for e in data.examples if len(e.samples) < window]:
+        notes.append(f"Left out, as shorter than one window: {listing(short)}.")
+    segments = [Segment(i, a, b) for i, own in enumerate(usable) for a, b in own if b - a >= window]
+    if not segments:
         raise InputError("\n  ".join(["No recording is left to score.", *notes]))
+    examples = [dataclasses.replace(e, label=known[plain_spelling(e.label)]) for e in data.examples]
     data = dataclasses.replace(
         data, labels=tuple(record["labels"]), examples=tuple(examples), notes=(*data.notes, *notes)
     )
-    segments = [Segment(i, 0, len(example.samples)) for i, example in enumerate(examples)]
     return data, Windows(data, segments, window, window)
 
 
@@ -85,28 +102,33 @@ def evaluate(run: Path, overrides: Mapping[str, str], code: Code = None) -> dict
         loading.set_from_text(config, key, text)
     if other_manifest := "data.manifest" in overrides:
         config.data.update(name="own", loads=(0,), cwru_classes=10)
-    validation.validate(config)
+    validation.validate_keys(config)
     network, weights = restore(folder, code)
     data = _load(config, record, other_manifest)
     if data.digest() == record["data"]["digest"]:
-        task = Task.of(config, data)
+        task = Task.of(config, data, record)
+        if task.guarded_split != record["data"]["guarded_split"]:
+            raise InputError(
+                "This psrmoe splits the run's data otherwise, so its test part is lost."
+            )
         facts, windows = task.describe(), task.test_windows()
     elif any(key in overrides for key in _DATA_KEYS):
         data, windows = _unseen(data, record)
         facts = {"data": data.name, "labels": list(data.labels), "split": None, "leaky": False}
-        facts["notes"] = list(data.notes)
+        facts |= {"weaker": {}, "notes": list(data.notes)}
     else:
         raise InputError(
             "The run's data has changed since it trained, so its test part cannot be found. "
             "Score recordings that it has not read with --manifest."
         )
     evaluator = Evaluator(network, _WINDOWS_A_DEVICE * jax.device_count())
-    vector = np.concatenate([weights[name].ravel() for name in network.layout.shapes])
+    vector = network.layout.pack(weights, np)
     rows = evaluator.test(vector, data, windows, conditions_of(config.noise, config.seed))
     return {
         "model": network.spec.name,
         **facts,
         "parameters": network.parameters,
         "seconds": time.monotonic() - started,
+        "validation": [],
         "test": rows,
     }

@@ -1,27 +1,30 @@
 """Show a task before any training: its classes, split, maps and embedding, and its very windows."""
 
+import collections
 import dataclasses
-import json
 from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
+from ml_collections import ConfigDict
 
-from psrmoe import drawing, runs
-from psrmoe.data.splits import Segment
+from psrmoe import drawing
+from psrmoe.data import manifest
+from psrmoe.data.dealing import Segment
+from psrmoe.data.splits import Split
 from psrmoe.dsp import maps, selection
 from psrmoe.dsp.noise import standardize
 from psrmoe.errors import InputError
-from psrmoe.files import csv_text, write_text
+from psrmoe.runs.spec import model_spec
 from psrmoe.studies.internal_plots import draw_map
 from psrmoe.studies.summary import level_name, task_name
-from psrmoe.task import Task
+from psrmoe.task import Task, settled
 from psrmoe.training.conditions import conditions_of
 
 _MOST_DIMENSIONS = 30
 _STATES = 1500  # State vectors among which false neighbours are counted
 _CORNER = 128  # The side of the full map's corner that is drawn
-_WINDOWS_AT_ONCE = 1024
+_MOST_CLASSES = 14  # Each takes about a second, and a plot of more cannot be read.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,8 +35,13 @@ class Embedding:
     dimension: int
 
 
-def _parts(task: Task) -> dict[str, list[Segment]]:
-    return {"train": task.split.train, "validation": task.split.validation, "test": task.split.test}
+def shown_labels(task: Task) -> list[str]:
+    """The classes that get an embedding and a map: all, or some that are spread over them."""
+    labels = task.data.labels
+    return [
+        labels[i]
+        for i in np.unique(np.linspace(0, len(labels) - 1, _MOST_CLASSES).round().astype(int))
+    ]
 
 
 def _training_signal(task: Task, label: str) -> np.ndarray:
@@ -45,7 +53,7 @@ def _training_signal(task: Task, label: str) -> np.ndarray:
 def suggest_embeddings(task: Task) -> dict[str, Embedding]:
     """From each class's longest clean training signal. One that allows no embedding is left out."""
     embeddings = {}
-    for label in task.data.labels:
+    for label in shown_labels(task):
         x = _training_signal(task, label)[: 1 << 16]
         try:
             delay = selection.choose_delay(x)
@@ -60,23 +68,45 @@ def suggest_embeddings(task: Task) -> dict[str, Embedding]:
     return embeddings
 
 
+def task_to_show(config: ConfigDict, split_needed: bool) -> Task:
+    """A manifest that cannot be trained on is still described, with all of it as one part."""
+    if split_needed or config.data.name != "own":
+        return Task.of(config)
+    data = manifest.load(Path(config.data.manifest).expanduser(), fewest_classes=1)
+    lone = ["There is only one class, and training needs two."] * (len(data.labels) == 1)
+    data = dataclasses.replace(data, notes=(*data.notes, *lone))
+    try:
+        return Task.of(config, data)
+    except InputError as error:
+        whole = [Segment(i, 0, len(e.samples)) for i, e in enumerate(data.examples)]
+        return Task(settled(config, data), data, Split("", whole, [], [], (str(error),)), None)
+
+
 def describe(task: Task, embeddings: dict[str, Embedding]) -> str:
     data, config = task.data, task.config
-    counts = [task.whole_windows(part).class_counts for part in _parts(task).values()]
-    table = [["class", "files", "bearings", "seconds", *_parts(task), "delay", "dimension"]]
-    for i, label in enumerate(data.labels):
+    counts = [collections.Counter[str]() for _ in task.split.parts]
+    for count, part in zip(counts, task.split.parts, strict=True):
+        for number, start, stop in part:
+            count[data.examples[number].label] += (stop - start) // config.data.window
+    table = [
+        ["class", "files", "bearings", "seconds", *task.split.named_parts, "delay", "dimension"]
+    ]
+    for label in data.labels:
         own, found = [e for e in data.examples if e.label == label], embeddings.get(label)
         bearings = len({e.bearing for e in own if e.bearing}) or "-"
         seconds = f"{sum(len(e.samples) for e in own) / data.rate_hz:.1f}"
         suggested = (found.delay, found.dimension) if found else ("-", "-")
-        cells = [label, len(own), bearings, seconds, *(n[i] for n in counts), *suggested]
+        cells = [label, len(own), bearings, seconds, *(n[label] for n in counts), *suggested]
         table.append(list(map(str, cells)))
     width = max(len(row[0]) for row in table)
+    name = task_name(task.describe()) if task.split.kind else "own recordings, not split"
     lines = [
-        f"{task_name(task.describe())}: {data.rate_hz:g} Hz, windows of {config.data.window}.",
+        f"{name}: {data.rate_hz:g} Hz, windows of {config.data.window}.",
         *(row[0].ljust(width) + "".join(f"{cell:>11}" for cell in row[1:]) for row in table),
         "Windows are counted without overlap.",
     ]
+    if len(data.labels) > _MOST_CLASSES:
+        lines.append(f"The embeddings and the plots are those of {_MOST_CLASSES} of the classes.")
     if embeddings:
         delay, dimension = np.median([(e.delay, e.dimension) for e in embeddings.values()], axis=0)
         lines.append(
@@ -102,8 +132,8 @@ def plot_embeddings(embeddings: dict[str, Embedding], path: Path) -> None:
 
 
 def plot_example_maps(task: Task, path: Path) -> None:
-    config, labels = task.config, task.data.labels
-    view = runs.model_spec(config.to_dict(), len(labels)).view
+    config, labels = task.config, shown_labels(task)
+    view = model_spec(config.to_dict(), len(labels)).view
     raw = np.stack([_training_signal(task, label)[: config.data.window] for label in labels])
     hardest = min(conditions_of(config.noise, config.seed), key=lambda c: c.snr_db)
     both = raw, hardest.apply(raw, np.zeros(len(raw), int))
@@ -125,53 +155,3 @@ def plot_example_maps(task: Task, path: Path) -> None:
                 like = np.asarray([*images.values()][min(j, 1)][i])
                 draw_map(panels[3 * i + j], np.asarray(batch[i]), "" if i else name, like)
             panels[3 * i].set_ylabel(drawing.short(label, 16), rotation=0, ha="right", va="center")
-
-
-def write_windows(task: Task, folder: Path) -> None:
-    """The split and its windows as NPY, with the exact noisy test windows, for other frameworks."""
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Give a new folder for the windows.")
-    folder.mkdir(parents=True, exist_ok=True)
-    data, config = task.data, task.config
-    rows: list[list[object]] = [
-        ["part", "file", "label", "bearing", "condition", "start", "stop", "signal"]
-    ]
-    for name, part in _parts(task).items():
-        windows = task.whole_windows(part)
-        np.save(folder / f"{name}.npy", windows.samples(np.arange(len(windows))))
-        np.save(folder / f"{name}_labels.npy", windows.labels(np.arange(len(windows))))
-        for number, start, stop in part:
-            e = data.examples[number]
-            rows.append(
-                [
-                    name,
-                    e.name,
-                    e.label,
-                    e.bearing,
-                    e.condition,
-                    start,
-                    stop,
-                    f"signals/{number}.npy",
-                ]
-            )
-    (folder / "signals").mkdir()
-    for number, example in enumerate(data.examples):
-        np.save(folder / "signals" / f"{number}.npy", example.samples)
-    write_text(folder / "split.csv", csv_text(rows))
-    clean, files = np.load(folder / "test.npy", mmap_mode="r"), []
-    for condition in conditions_of(config.noise, config.seed)[:-1]:
-        name = f"test_{condition.kind}_{condition.snr_db:g}dB.npy"
-        noisy = np.lib.format.open_memmap(
-            folder / name, "w+", np.float32, (condition.draws, *clean.shape)
-        )
-        for draw in range(condition.draws):
-            for start in range(0, len(clean), _WINDOWS_AT_ONCE):
-                some = np.array(clean[start : start + _WINDOWS_AT_ONCE])
-                noisy[draw, start : start + len(some)] = condition.apply(
-                    some, np.full(len(some), draw)
-                )
-        noisy.flush()
-        files.append({"file": name, "noise": condition.kind, "snr_db": condition.snr_db})
-    facts = {"format_version": runs.FORMAT_VERSION, **task.describe(), "rate_hz": data.rate_hz}
-    facts |= {"window": config.data.window, "seed": config.seed, "noisy": files}
-    write_text(folder / "about.json", json.dumps(facts, indent=1, ensure_ascii=False) + "\n")

@@ -4,19 +4,22 @@ import dataclasses
 import json
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import filelock
 from ml_collections import ConfigDict
 
-from psrmoe import runs
-from psrmoe.configs import loading, sweeps, validation
-from psrmoe.errors import InputError, unknown
+from psrmoe.configs import choices, loading, sweeps, validation
+from psrmoe.configs.plain import plain
+from psrmoe.errors import DamagedError, InputError, unknown
 from psrmoe.files import write_text
+from psrmoe.runs import continuation, upgrade
+from psrmoe.runs.identity import describe_code, lasting, settings_of, short_hash
 from psrmoe.studies.published import model_title
 
+Stored = Mapping[str, Mapping[str, Any]]  # By row, the record of one of its runs
 _FIELDS = {"title", "protocol", "data", "models", "settings", "seeds"}
 
 
@@ -57,33 +60,63 @@ def failure_file(folder: Path, name: str) -> Path:
 
 
 def _as_text(value: object) -> str:
-    return f"({','.join(map(str, value))})" if isinstance(value, tuple | list) else str(value)
+    value = plain(value)
+    return f"({','.join(map(str, value))})" if isinstance(value, tuple) else str(value)
 
 
-def _planned(sweep: ConfigDict, keys: dict[str, Any], seed: int) -> PlannedRun:
+def _row(config: ConfigDict) -> str:
+    values, manifest = config.to_dict(), config.data.manifest
+    # The data's content is not in the name, so that a dry run downloads nothing.
+    data = Path(manifest).stem if manifest else config.data.name
+    settings = lasting(settings_of(values | {"seed": 0}))
+    digest = short_hash([settings, describe_code(values), data])
+    return f"{config.model.name}-{re.sub(r'[^A-Za-z0-9_]', '_', data)[:40]}-{digest}"
+
+
+def _started_with(config: ConfigDict, given: Collection[str], stored: Stored) -> dict[str, Any]:
+    """The earlier defaults under which this row was started, if it was. All seeds get them."""
+    chosen, own = choices.chosen_keys(config, given), _row(config)
+    if own in stored:
+        return {}
+    for row, record in stored.items():
+        if row.rpartition("-")[0] == own.rpartition("-")[0]:
+            old = continuation.old_defaults(config, chosen, record)
+            if _row(continuation.with_values(config, old)) == row:
+                return old
+    return {}
+
+
+def _planned(sweep: ConfigDict, keys: dict[str, Any], seed: int, stored: Stored) -> PlannedRun:
     name, label, paper = (keys.pop(key, None) for key in ("model.name", "label", "paper"))
     spec = f"baseline:{name or ''},{sweep.protocol},{sweep.data}{',paper' * bool(paper)}"
     texts = {key: _as_text(value) for key, value in keys.items()} | {"seed": str(seed)}
     config = loading.load_config(spec, texts)
     validation.validate(config)
-    plain, manifest = config.to_dict(), config.data.manifest
-    if manifest and not Path(manifest).expanduser().is_file():
+    if (manifest := config.data.manifest) and not Path(manifest).expanduser().is_file():
         raise InputError(f"There is no manifest {manifest}.")
-    # The data's content is not in the name, so that a dry run downloads nothing.
-    data = Path(manifest).stem if manifest else config.data.name
-    digest = runs.short_hash(
-        [runs.settings_of(plain | {"seed": 0}), runs.describe_code(plain), data]
-    )
-    title = model_title(plain) + ", paper's settings" * bool(paper)
+    if old := _started_with(config, texts, stored):
+        texts |= {key: _as_text(value) for key, value in old.items()}
+        config = continuation.with_values(config, old)
+    title = model_title(config.to_dict()) + ", paper's settings" * bool(paper)
     # A label of the user's cannot hide that a model is a stand-in.
     label = f"{label}{' (stand-in)' * ('stand-in' in title)}" if label else title
     flags = (f"--config={spec}", *(f"--config.{key}={text}" for key, text in texts.items()))
-    row = f"{config.model.name}-{re.sub(r'[^A-Za-z0-9_]', '_', data)[:40]}-{digest}"
-    return PlannedRun(row, seed, label, flags, config)
+    return PlannedRun(_row(config), seed, label, flags, config)
+
+
+def _stored_rows(folder: Path) -> Stored:
+    """For each row that has a run in `folder`, the record in which the least was chosen."""
+    records = [*continuation.records_in(folder.glob("runs/*-seed*"))]
+    records.sort(key=lambda pair: -len(pair[1]["chosen"]))
+    return {path.name.rpartition("-seed")[0]: record for path, record in records}
 
 
 def _plan(
-    sweep: ConfigDict, overrides: Mapping[str, str], seeds: Sequence[int], models: Sequence[str]
+    sweep: ConfigDict,
+    overrides: Mapping[str, str],
+    seeds: Sequence[int],
+    models: Sequence[str],
+    stored: Stored,
 ) -> Plan:
     if set(sweep.keys()) != _FIELDS:
         raise InputError("A sweep's get_config must return psrmoe.configs.sweeps.sweep(...).")
@@ -96,9 +129,9 @@ def _plan(
         if len({repr(cell.get(key)) for cell in cells}) > 1:
             raise InputError(f"The sweep {sweep.title!r} varies {key}, so a flag cannot set it.")
     # Seed by seed, so that a sweep that is cut short has whole tables.
-    planned = [_planned(sweep, cell | overrides, seed) for seed in seeds for cell in cells]
+    planned = [_planned(sweep, cell | overrides, seed, stored) for seed in seeds for cell in cells]
     wanted = [run for run in planned if not models or run.config.model.name in models]
-    key = runs.short_hash([sweep.title, sweep.data, overrides])
+    key = short_hash([sweep.title, sweep.data, overrides])
     return Plan(sweep.title, key, tuple(dict.fromkeys(r.row for r in planned)), tuple(wanted))
 
 
@@ -107,15 +140,20 @@ def make_plans(
     overrides: Mapping[str, str],
     seeds: Sequence[int] = (),
     models: Sequence[str] = (),
+    folder: Path | None = None,
 ) -> list[Plan]:
-    """The plans of shipped sweeps, groups of them, or files. Every run's config is checked."""
+    """The plans of shipped sweeps, groups of them, or files. Every run's config is checked.
+
+    A row that was started in `folder` keeps the defaults that it started with.
+    """
+    stored = _stored_rows(folder) if folder else {}
     plans: dict[tuple[str, ...], Plan] = {}
     shipped = sweeps.SHIPPED | {group: None for group in sweeps.GROUPS}
     for spec in specs:
         name, variant = loading.parse_spec(spec)
         for member in sweeps.GROUPS.get(name, [name]):
             sweep = loading.resolve(f"{member}:{variant}", shipped)  # type: ignore[arg-type]
-            plan = _plan(sweep, overrides, seeds, models)
+            plan = _plan(sweep, overrides, seeds, models, stored)
             plans.setdefault(plan.rows, plan)  # On one data set, Table 2 is Table 1 again.
     present = {row.partition("-")[0] for rows in plans for row in rows}
     if absent := [name for name in models if name not in present]:
@@ -125,13 +163,9 @@ def make_plans(
 
 def _read_plan(path: Path) -> dict[str, Any]:
     try:
-        stored = json.loads(path.read_text(encoding="utf-8"))
-        version = stored["format_version"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error}). Delete it, and run the sweep.") from None
-    if version != runs.FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}. Upgrade psrmoe.")
-    return stored
+        return upgrade.read(path, "sweep")
+    except DamagedError as error:
+        raise InputError(f"{error} Delete it, and run the sweep.") from None
 
 
 def save_plan(plan: Plan, folder: Path) -> None:
@@ -147,7 +181,9 @@ def save_plan(plan: Plan, folder: Path) -> None:
             "title": plan.title,
             "rows": {row: rows[row] for row in plan.rows if row in rows},
         }
-        write_text(path, json.dumps({"format_version": runs.FORMAT_VERSION, **content}, indent=1))
+        write_text(
+            path, json.dumps({"format_version": upgrade.FORMAT_VERSION, **content}, indent=1)
+        )
 
 
 def stored_plans(folder: Path) -> list[dict[str, Any]]:
@@ -155,6 +191,6 @@ def stored_plans(folder: Path) -> list[dict[str, Any]]:
 
     A user's own sweeps come first, and then the shipped ones in the papers' order.
     """
-    plans = map(_read_plan, sorted(folder.glob("sweeps/*.json")))
+    plans = map(_read_plan, sorted(folder.glob(f"sweeps/{'[0-9a-f]' * 10}.json")))
     places = {title: place for place, title in enumerate(sweeps.TITLES)}
     return sorted(plans, key=lambda plan: (places.get(plan["title"], -1), plan["title"]))

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import functools
 import logging
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ import jinja2
 import numpy as np
 from pylatexenc.latexencode import unicode_to_latex
 
+from psrmoe import drawing
 from psrmoe.errors import InputError
 from psrmoe.files import csv_text, write_text
 from psrmoe.studies import internal_plots, plots, results, tables
@@ -20,6 +22,7 @@ from psrmoe.studies.results import Comparison, Section
 log = logging.getLogger(__name__)
 
 _PAGES = ("report.html", "report.md", "tables.tex")
+_MARKER = ".psrmoe-report"
 _PLOT_NAME = re.compile(r"\d+-\d+-[a-z-]+\.png")
 
 
@@ -121,6 +124,7 @@ def _spreadsheets(sections: list[Section]) -> dict[str, list[list[object]]]:
     scores = ("accuracy", "macro_f1", "macro_fpr", "psnr")
     columns = [f"{score}{ending}" for score in scores for ending in ("", "_std", "_paper")]
     by_model: list[list[object]] = [[*keys, *columns, "windows", "parameters", "seconds"]]
+    by_model[0] += ["validation_accuracy", "validation_accuracy_std", "validation_loss"]
     by_class: list[list[object]] = [[*keys, "class", "accuracy", "accuracy_std"]]
     for section, comparison in ((s, c) for s in sections for c in s.comparisons):
         record, split = comparison.first.record, comparison.first.metrics["split"]
@@ -136,6 +140,7 @@ def _spreadsheets(sections: list[Section]) -> dict[str, list[list[object]]]:
             by_model.append(
                 [*key, *figures, test["windows"], row.runs[0].metrics["parameters"], seconds]
             )
+            by_model[-1] += [*_spread(row.validated(level)), _spread(row.validation_loss)[0]]
             for label, recalls in zip(record["labels"], row.recalls(level).T, strict=True):
                 by_class.append([*key, label, *_spread(recalls)])
     problems: list[list[object]] = [[s.title, text] for s in sections for text in s.problems]
@@ -146,12 +151,20 @@ def _spreadsheets(sections: list[Section]) -> dict[str, list[list[object]]]:
     }
 
 
+def _plots_in(out: Path) -> list[Path]:
+    return [path for path in sorted(out.glob("plots/*.png")) if _PLOT_NAME.fullmatch(path.name)]
+
+
 def _claim(out: Path) -> None:
     """Refuse a folder in which the report would overwrite something that is not a report."""
-    marker = out / ".psrmoe-report"
-    names = (*_PAGES, *_spreadsheets([]))
-    if not marker.exists() and (taken := [name for name in names if (out / name).exists()]):
-        raise InputError(f"The report would overwrite {out / taken[0]}. Use another --out.")
+    marker = out / _MARKER
+    plots = _plots_in(out)
+    if not marker.exists():
+        taken = [*plots, *(out / name for name in (*_PAGES, *_spreadsheets([])))]
+    else:  # The first release left the marker empty, and did not sign its plots.
+        taken = [path for path in plots if marker.stat().st_size and not drawing.is_plot(path)]
+    if taken := [path for path in taken if os.path.lexists(path)]:
+        raise InputError(f"The report would overwrite {taken[0]}. Use another --out.")
     (out / "plots").mkdir(parents=True, exist_ok=True)
     marker.touch()
 
@@ -173,9 +186,9 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, list[str]
                 pictures.append(Picture(caption, path))
             parts.append((comparison, tables.tables_of(comparison), pictures))
         chapters.append((section, parts))
-    for stale in set(out.glob("plots/*.png")) - drawn:
-        if _PLOT_NAME.fullmatch(stale.name):
-            stale.unlink()
+    for stale in set(_plots_in(out)) - drawn:
+        stale.unlink()
+    write_text(out / _MARKER, "psrmoe report replaces its own files in this folder.\n")
     for page in _PAGES:
         write_text(out / page, _render(page, chapters=chapters))
     for name, rows in _spreadsheets(sections).items():

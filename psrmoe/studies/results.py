@@ -12,6 +12,7 @@ from scipy import stats
 
 from psrmoe import runs
 from psrmoe.errors import InputError
+from psrmoe.runs.identity import DATA_CONTENT, GUARDED_SPLIT, identity, short_hash
 from psrmoe.studies import plans, sweep
 from psrmoe.studies.published import model_title, published
 from psrmoe.studies.summary import task_name
@@ -28,8 +29,8 @@ class Run:
     metrics: dict[str, Any]
     identity: dict[str, Any]
 
-    def at(self, level: Level) -> dict[str, Any] | None:
-        return next((r for r in self.metrics["test"] if (r["noise"], r["snr_db"]) == level), None)
+    def at(self, level: Level, part: str = "test") -> dict[str, Any] | None:
+        return next((r for r in self.metrics[part] if (r["noise"], r["snr_db"]) == level), None)
 
 
 @dataclasses.dataclass
@@ -49,6 +50,17 @@ class Row:
 
     def percent(self, level: Level, score: str = "accuracy") -> np.ndarray:
         return 100 * self.values(level, lambda row: row[score])
+
+    def validated(self, level: Level) -> np.ndarray:
+        """Each seed's accuracy on the validation part. The first release did not store it."""
+        rows = [run.at(level, "validation") for run in self.runs]
+        return np.array([100 * row["accuracy"] for row in filter(None, rows)] if all(rows) else [])
+
+    @property
+    def validation_loss(self) -> np.ndarray:
+        """Each seed's cross-entropy at the training SNRs, by which its weights were chosen."""
+        last = [stage for run in self.runs for stage in run.metrics["stages"][-1:]]
+        return np.array([stage["validation_loss"] for stage in last])
 
     def diagnostic(self, level: Level, name: str) -> np.ndarray:
         if name not in self.runs[0].metrics["test"][0]["diagnostics"]:
@@ -146,7 +158,7 @@ def _test_windows(run: Run) -> str:
     keys["data.split"] = run.metrics["split"]
     if run.metrics["split"] == "time":
         keys.pop("data.split_seed", None)
-    return runs.short_hash([keys, run.identity[runs.DATA_CONTENT]])
+    return short_hash([keys, run.identity[DATA_CONTENT], run.identity.get(GUARDED_SPLIT)])
 
 
 def _tell_apart(rows: list[Row]) -> None:
@@ -169,7 +181,7 @@ def _open(path: Path) -> Run:
     if (metrics := folder.metrics()) is None:
         raise InputError("unfinished")
     try:
-        run = Run(folder, record, metrics, runs.identity(record))
+        run = Run(folder, record, metrics, identity(record))
         _test_windows(run), run.at(("white", 0.0)), model_title(record["config"])
     except (KeyError, TypeError) as error:
         raise InputError(f"damaged: its files lack {error}") from None
@@ -189,7 +201,7 @@ def _section(title: str, entries: list[tuple[Path, str | None, str]], root: Path
         except InputError as error:
             problems.append(f"{name}: {error}")
             continue
-        config, key = run.record["config"], runs.short_hash(run.identity | {"seed": 0})
+        config, key = run.record["config"], short_hash(run.identity | {"seed": 0})
         row = tables[_test_windows(run)].setdefault(key, Row(label or model_title(config), []))
         if any(other.identity == run.identity for other in row.runs):
             problems.append(f"{name}: a repeat of another run, which counts once")
@@ -200,7 +212,7 @@ def _section(title: str, entries: list[tuple[Path, str | None, str]], root: Path
             for k, v in run.identity.items()
             if k.startswith(("data.name", "data.loads", "data.cwru_", "data.pu_"))
         }
-        datasets[runs.short_hash(source)].add(run.identity[runs.DATA_CONTENT])
+        datasets[short_hash(source)].add(run.identity[DATA_CONTENT])
     if any(len(contents) > 1 for contents in datasets.values()):
         problems.append(
             "MISMATCH: these runs read different data. Each data set has its own tables."
@@ -228,7 +240,7 @@ def collect(folder: Path) -> list[Section]:
     sections, listed = [], set()
     for plan in plans.stored_plans(folder):
         entries: list[tuple[Path, str | None, str]] = [
-            (folder / "runs" / name, row["label"], sweep.state_of(folder, name))
+            (folder / "runs" / name, row["label"], sweep.state_of(folder, name, whole=False))
             for key, row in plan["rows"].items()
             for name in (plans.run_name(key, seed) for seed in row["seeds"])
         ]

@@ -15,6 +15,8 @@ def level_name(snr_db: float | None, noise: str | None = "white") -> str:
 def task_name(metrics: Mapping[str, Any]) -> str:
     data = {"simulated": "simulated data", "own": "own recordings"}.get(metrics["data"])
     split = f"{metrics['split']} split" if metrics["split"] else "none of it trained on"
+    if weaker := len(metrics["weaker"]):
+        split += f", weaker for {weaker} of {len(metrics['labels'])} classes"
     return f"{data or metrics['data'].upper()}, {split}{' (LEAKY)' * metrics['leaky']}"
 
 
@@ -22,7 +24,9 @@ def heading(config: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
     return f"{model_title(config)} on {task_name(metrics)}"
 
 
-def _table(rows: list[dict[str, Any]], paper: Mapping[float, float]) -> list[str]:
+def _table(
+    rows: list[dict[str, Any]], paper: Mapping[float, float], validated: list[dict[str, Any]]
+) -> list[str]:
     def percent(key: str) -> list[str]:
         return [f"{100 * row[key]:.2f}" for row in rows]
 
@@ -36,6 +40,8 @@ def _table(rows: list[dict[str, Any]], paper: Mapping[float, float]) -> list[str
     table["macro-F1, %"] = percent("macro_f1")
     table["macro-FPR, %"] = percent("macro_fpr")
     table["accuracy by file, %"] = percent("file_accuracy")
+    if validated:
+        table["on validation, %"] = [f"{100 * row['accuracy']:.2f}" for row in validated]
     width = max(12, 2 + max(map(len, table[""])))
     return [
         f"{name:<20}" + "".join(f"{cell:>{width}}" for cell in cells)
@@ -51,8 +57,11 @@ def summarize(config: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
     paper = paper if metrics["split"] else {}
     kinds = list(dict.fromkeys(row["noise"] for row in rows))
     for kind in kinds[:-1] or kinds:
-        own = [row for row in rows if (row["noise"] or kinds[0]) == kind]
-        lines += _table(own, paper if kind == "white" else {})
+        own, validated = (
+            [row for row in part if (row["noise"] or kinds[0]) == kind]
+            for part in (rows, metrics["validation"])
+        )
+        lines += _table(own, paper if kind == "white" else {}, validated)
     lines.append(
         f"{rows[0]['windows']:,} test windows from {len(rows[0]['files'])} files; "
         f"{metrics['parameters']:,} parameters; {metrics['seconds']:.0f} s."

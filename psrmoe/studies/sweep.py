@@ -6,7 +6,6 @@ import logging
 import os
 import queue
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ import psutil
 from psrmoe import runs, runtime
 from psrmoe.errors import InputError
 from psrmoe.files import write_text
+from psrmoe.runs.folder import METRICS
 from psrmoe.studies.plans import Plan, PlannedRun, failure_file, save_plan
 from psrmoe.task import Task, load_dataset
 
@@ -28,21 +28,9 @@ _SOURCE_KEYS = ("name", "manifest", "loads", "cwru_classes", "pu_classes", "pu_c
 _ONE_CORE = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PJRT_NPROC": "1"}
 
 
-def _accelerators() -> tuple[str, int]:
-    """JAX's back end and device count. Another process asks, as asking takes hold of them."""
-    if not runtime.may_have_accelerator():
-        return "cpu", 0
-    script = "import jax; print(jax.default_backend(), jax.local_device_count())"
-    answer = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    if answer.returncode:
-        raise InputError(f"JAX cannot start: {answer.stderr.strip().splitlines()[-1]}")
-    backend, count = answer.stdout.split()[-2:]
-    return backend, int(count)
-
-
 def worker_environments(jobs: int | None, data_bytes: int = 0) -> list[dict[str, str]]:
     """What to add to the environment of each of the runs that go side by side."""
-    backend, count = _accelerators()
+    backend, count = runtime.accelerators()
     if backend == "gpu":
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = visible.split(",") if visible else map(str, range(count))
@@ -60,13 +48,17 @@ def share_of(plans: Sequence[Plan], shard: tuple[int, int]) -> list[PlannedRun]:
     return ordered[shard[0] % shard[1] :: shard[1]]
 
 
-def state_of(folder: Path, name: str) -> str:
-    """`finished`, `not started`, `unfinished`, or `failed: ` and the cause."""
-    if (folder / "runs" / name / "metrics.json").exists():
+def state_of(folder: Path, name: str, whole: bool = True) -> str:
+    """`finished`, `not started`, `unfinished`, or `failed: ` and the cause.
+
+    A run is finished when all of it can be read, or if it need not be `whole`, when it has scores.
+    """
+    run = runs.RunFolder(folder / "runs" / name)
+    if (run.path / METRICS).exists() and not (whole and run.lacking()):
         return "finished"
     if (failure := failure_file(folder, name)).exists():
         return f"failed: {failure.read_text(encoding='utf-8')}"
-    return "unfinished" if (folder / "runs" / name / "config.json").exists() else "not started"
+    return "unfinished" if run.started() else "not started"
 
 
 def _check_data(planned: Sequence[PlannedRun], folder: Path) -> tuple[dict[str, str], int]:
@@ -87,8 +79,10 @@ def _check_data(planned: Sequence[PlannedRun], folder: Path) -> tuple[dict[str, 
         largest = max(largest, sum(example.samples.nbytes for example in data.examples))
         for run in group:
             try:
-                record = runs.describe_run(Task.of(run.config, data).config.to_dict(), data)
-                runs.RunFolder(folder / "runs" / run.name).check(record)
+                own = runs.RunFolder(folder / "runs" / run.name)
+                own.check(
+                    Task.of(run.config, data, own.record() if own.started() else None).record()
+                )
             except InputError as error:
                 problems[run.name] = str(error)
     return problems, largest
@@ -108,14 +102,14 @@ class _Workers:
         """The cause if the run fails, and the seconds that it took."""
         output, started = self._folder / "logs" / f"{run.name}.log", time.monotonic()
         # The worker's stdin closes when this process ends, even by a kill, and it then stops.
-        command = [sys.executable, "-m", "psrmoe.main", *run.command(self._folder), "--tethered"]
+        command = [*runtime.PYTHON, "-m", "psrmoe.main", *run.command(self._folder), "--tethered"]
         environment = self._free.get()
         failure_file(self._folder, run.name).unlink(missing_ok=True)
         with (
             output.open("wb") as file,
             subprocess.Popen(
                 command,
-                env=os.environ | environment,
+                env=runtime.child_environment() | environment,
                 stdin=subprocess.PIPE,
                 stdout=file,
                 stderr=subprocess.STDOUT,

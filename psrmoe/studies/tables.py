@@ -40,11 +40,15 @@ def psnr(row: Row, level: Level, which: str = "restored") -> np.ndarray:
     return -10 * np.log10(row.diagnostic(level, f"{which}_map_mse").clip(1e-12))
 
 
-def _cell(values: np.ndarray, paper: float | None = None, bold: bool = False) -> Cell:
+def _cell(
+    values: np.ndarray, paper: float | None = None, bold: bool = False, digits: int = 2
+) -> Cell:
     if not len(values):
         return Cell(_MISSING)
-    spread = f" ± {values.std(ddof=1):.2f}" if len(values) > 1 else ""
-    return Cell(f"{values.mean():.2f}{spread}", bold, "" if paper is None else f"{paper:.2f}")
+    spread = f" ± {values.std(ddof=1):.{digits}f}" if len(values) > 1 else ""
+    return Cell(
+        f"{values.mean():.{digits}f}{spread}", bold, "" if paper is None else f"{paper:.2f}"
+    )
 
 
 def _ties_with_best(comparison: Comparison, row: Row, level: Level) -> bool:
@@ -76,6 +80,25 @@ def _accuracy(comparison: Comparison, kind: str | None, levels: list[Level]) -> 
         ["Model", "Seeds", *(level_name(snr_db) for _, snr_db in levels)],
         rows,
         note + _paper_note(comparison, rows),
+    )
+
+
+def _validation(comparison: Comparison) -> Table:
+    levels = comparison.levels
+    rows = [
+        [
+            Cell(row.label),
+            *(_cell(row.validated(x)) for x in levels),
+            _cell(row.validation_loss, digits=3),
+        ]
+        for row in comparison.rows
+    ]
+    note = (
+        "Choose among models by this table, and report the test scores of the one you chose. "
+        "Each run chose its weights on this part, by the loss at its training noise."
+    )
+    return Table(
+        "Validation accuracy in percent", ["Model", *map(name_of, levels), "Loss"], rows, note
     )
 
 
@@ -151,4 +174,10 @@ def tables_of(comparison: Comparison) -> list[Table]:
         _accuracy(comparison, kind, [x for x in levels if (x[0] or kinds[0]) == kind])
         for kind in kinds
     ]
-    return [*accuracy, _details(comparison), *_restoration(comparison), _by_class(comparison)]
+    return [
+        *accuracy,
+        _validation(comparison),
+        _details(comparison),
+        *_restoration(comparison),
+        _by_class(comparison),
+    ]

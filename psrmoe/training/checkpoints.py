@@ -1,15 +1,23 @@
 """All that a run needs to go on exactly where it stopped, saved with Orbax."""
 
+import concurrent.futures
 import dataclasses
+import json
+import logging
+import os
+import shutil
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 
-from psrmoe import runs
-from psrmoe.errors import InputError
+from psrmoe.errors import DamagedError, brief
+from psrmoe.runs import arrays
+
+log = logging.getLogger(__name__)
+
+_PROGRESS = "progress/metadata"
 
 
 @dataclasses.dataclass
@@ -31,48 +39,75 @@ class Checkpoint:
     state_leaves: list[np.ndarray]  # Of the `TrainState`. Empty at the start of a stage.
 
 
+def _read(path: Path) -> Checkpoint:
+    try:
+        facts = json.loads((path / _PROGRESS).read_bytes())
+        stored = arrays.load(path / "arrays", facts)
+        leaves = [stored[f"state_{i}"] for i in range(len(stored) - 1)]
+        return Checkpoint(Progress(**facts), stored["best_weights"], leaves)
+    except DamagedError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise DamagedError(f"{path} is damaged ({brief(error)}).") from None
+
+
+def _saved(folder: Path) -> list[Path]:
+    """The newest first."""
+    return sorted((p for p in folder.glob("*") if p.name.isdecimal()), key=lambda p: -int(p.name))
+
+
+def newest(folder: Path) -> Checkpoint | None:
+    """The newest whole checkpoint. Later ones are set aside, as their steps are saved anew."""
+    for path in _saved(folder):
+        try:
+            return _read(path)
+        except DamagedError as error:
+            log.warning(f"{error} Going back to before it.")
+            if jax.process_index() == 0:
+                (aside := folder / "damaged").mkdir(exist_ok=True)
+                path.rename(aside / f"{path.name}-{os.urandom(4).hex()}")
+    return None
+
+
 class Checkpoints:
-    """The two newest checkpoints of a run. Only the first process writes, in the background."""
+    """Keeps the two newest checkpoints of a run. Only the first process writes, in the background.
+
+    Orbax's manager cannot open a folder in which one checkpoint is damaged, and its threads print
+    their tracebacks when a disk is full. Here a failed save is raised by the next call.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._writes = folder, jax.process_index() == 0
-        options = ocp.CheckpointManagerOptions(
-            max_to_keep=2,
-            create=False,
-            cleanup_tmp_directories=self._writes,
-            multiprocessing_options=runs.local_orbax(),
-        )
-        folder.mkdir(parents=True, exist_ok=True)
-        self._manager = ocp.CheckpointManager(folder, options=options)
+        self._folder, self._thread = folder, concurrent.futures.ThreadPoolExecutor(1)
+        self._pending: concurrent.futures.Future | None = None
+
+    def _write(self, step: int, stored: dict[str, np.ndarray], facts: dict[str, Any]) -> None:
+        self._folder.mkdir(exist_ok=True)
+        for unfinished in self._folder.glob(".*.partial"):
+            shutil.rmtree(unfinished)
+        partial = self._folder / f".{step}.partial"
+        (partial / _PROGRESS).parent.mkdir(parents=True)
+        (partial / _PROGRESS).write_text(json.dumps(facts), encoding="utf-8")
+        arrays.save(partial / "arrays", stored, facts)
+        partial.rename(self._folder / str(step))
+        for old in _saved(self._folder)[2:]:
+            shutil.rmtree(old.rename(old.with_name(f".{old.name}.partial")))
+
+    def _wait(self) -> None:
+        pending, self._pending = self._pending, None
+        if pending and (error := pending.exception()):
+            raise arrays.unwritable(self._folder, error) from None
 
     def save(self, checkpoint: Checkpoint) -> None:
-        if not self._writes:
+        if jax.process_index() > 0:
             return
-        arrays = {"best_weights": checkpoint.best_weights}
-        arrays |= {f"state_{i}": leaf for i, leaf in enumerate(checkpoint.state_leaves)}
-        items = ocp.args.Composite(
-            arrays=ocp.args.StandardSave(arrays),
-            progress=ocp.args.JsonSave(dataclasses.asdict(checkpoint.progress)),
+        self._wait()
+        stored = {"best_weights": checkpoint.best_weights}
+        stored |= {f"state_{i}": leaf for i, leaf in enumerate(checkpoint.state_leaves)}
+        facts = dataclasses.asdict(checkpoint.progress)
+        self._pending = self._thread.submit(
+            self._write, checkpoint.progress.total_steps, stored, facts
         )
-        self._manager.save(checkpoint.progress.total_steps, args=items, force=True)
-
-    def latest(self) -> Checkpoint | None:
-        if (step := self._manager.latest_step()) is None:
-            return None
-        items = ocp.args.Composite(
-            arrays=ocp.args.StandardRestore(), progress=ocp.args.JsonRestore()
-        )
-        try:
-            restored = self._manager.restore(step, args=items)
-            arrays = restored["arrays"]
-            leaves = [arrays[f"state_{i}"] for i in range(len(arrays) - 1)]
-            progress = Progress(**restored["progress"])
-            return Checkpoint(progress, arrays["best_weights"], leaves)
-        except Exception as error:  # Orbax and TensorStore have no common error type.
-            raise InputError(
-                f"The checkpoint {self._folder / str(step)} is damaged ({error}). "
-                "Delete it to resume from the one before."
-            ) from None
 
     def close(self) -> None:
-        self._manager.close()
+        self._thread.shutdown()
+        self._wait()

@@ -71,11 +71,16 @@ class Evaluator:
         return calibrated
 
     def test(
-        self, weights: np.ndarray, data: Dataset, windows: Windows, conditions: Sequence[Condition]
+        self,
+        weights: np.ndarray,
+        data: Dataset,
+        windows: Windows,
+        conditions: Sequence[Condition],
+        part: str = "test",
     ) -> list[dict[str, Any]]:
         """One row of scores for each condition."""
         on_devices, rows = parallel.replicate(weights), []
-        with progress_bar("test", len(windows) * sum(c.draws for c in conditions), "window") as bar:
+        with progress_bar(part, len(windows) * sum(c.draws for c in conditions), "window") as bar:
             for condition in conditions:
                 # Draw after draw in one stream, so that only the last batch is filled up.
                 stream, chunks = np.arange(condition.draws * len(windows)), []

@@ -5,19 +5,19 @@ import dataclasses
 import logging
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
 import numpy as np
-from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
 from psrmoe.errors import DivergedError
 from psrmoe.models.network import Network
 from psrmoe.training import parallel
 from psrmoe.training.batches import Draw, Sampler
-from psrmoe.training.checkpoints import Checkpoint, Checkpoints, Progress
+from psrmoe.training.checkpoints import Checkpoint, Checkpoints, Progress, newest
+from psrmoe.training.events import Events
 from psrmoe.training.stages import Stage, TrainState, initial_state, make_scorer, make_step
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class Trainer:
         self._network, self._sampler, self._validation = network, sampler, validation
         self._settings, self._events = settings, events
         self._checkpoints = Checkpoints(checkpoints)
-        self._now = self._checkpoints.latest() or self._fresh()
+        self._now = newest(checkpoints) or self._fresh()
         self.resumed_from_step = self._now.progress.total_steps
         self.earlier_seconds = self._now.progress.seconds
         self._saved_step = self.resumed_from_step
@@ -80,13 +80,7 @@ class Trainer:
         if self.resumed_from_step:
             log.info(f"Resuming from step {self.resumed_from_step}.")
         self._origin = time.monotonic() - self.earlier_seconds
-        # purge_step hides the events that a killed run wrote after its last checkpoint.
-        self._writer = SummaryWriter(
-            str(self._events),
-            purge_step=self.resumed_from_step + 1,
-            flush_secs=10,
-            write_to_disk=jax.process_index() == 0,
-        )
+        self._writer = Events(self._events, self.resumed_from_step, jax.process_index() == 0)
         with contextlib.closing(self._checkpoints), contextlib.closing(self._writer):
             for stage in stages[self._now.progress.stage :]:
                 self._run_stage(stage)
@@ -161,20 +155,16 @@ class Trainer:
                 "Try a lower train.learning_rate."
             )
 
-    def _write(self, prefix: str, means: Mapping[str, float]) -> None:
-        for name, value in means.items():
-            self._writer.add_scalar(f"{prefix}/{name}", value, self._now.progress.total_steps)
-
     def _log_training(self, stage: Stage, pending: list[dict[str, jax.Array]]) -> float:
         means = _means(pending)
         self._require_finite("loss", [np.array(list(means.values()))])
-        self._write(f"{stage.name}/train", means)
+        self._writer.add(f"{stage.name}/train", means, self._now.progress.total_steps)
         return means["loss"]
 
     def _validate(self, stage: Stage, scorer: parallel.Parallel, state: TrainState) -> None:
         means = _means([scorer(state.average, draw) for draw in self._validation])
         self._require_finite("validation loss", [np.array(means["loss"])])
-        self._write(f"{stage.name}/validation", means)
+        self._writer.add(f"{stage.name}/validation", means, self._now.progress.total_steps)
         progress = self._now.progress
         progress.stale += 1
         if progress.best_loss is None or means["loss"] < progress.best_loss:

@@ -2,14 +2,13 @@
 
 import collections
 import contextlib
-import zlib
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
-from psrmoe import allocator
+from psrmoe import allocator, distributed
 from psrmoe.errors import InputError
 
 AXIS = "devices"
@@ -32,15 +31,11 @@ def windows_a_device(batch_size: int) -> int:
 
 def require_agreement(what: str, value: object) -> None:
     """Wait for every process, and refuse to go on unless all of them have the same `value`."""
-    if jax.process_count() > 1:
-        from jax.experimental import multihost_utils
-
-        codes = multihost_utils.process_allgather(np.uint32(zlib.crc32(repr(value).encode())))
-        if len(set(codes.tolist())) > 1:
-            raise InputError(
-                f"The processes do not have the same {what}. Give them all one command, "
-                "the same data, and a workdir on a shared file system."
-            )
+    if len(set(distributed.exchange(repr(value)))) > 1:
+        raise InputError(
+            f"The processes do not have the same {what}. Give them all one command, "
+            "the same data, and a workdir on a shared file system."
+        )
 
 
 def _local_share(array: np.ndarray) -> np.ndarray:
@@ -71,6 +66,10 @@ class Parallel:
         # The host has still prepared this batch while the last call ran.
         if jax.default_backend() == "cpu":
             jax.block_until_ready(self._last)
+        if self._last is None and jax.process_count() > 1:
+            # The first collective connects the devices, and waits only 30 s for a peer to compile.
+            self.lower(shared, batch).compile()
+            distributed.exchange(None)
         with allocator.compiling() if self._last is None else contextlib.nullcontext():
             self._last = self._mapped(shared, jax.tree.map(_local_share, batch))
         return self._last

@@ -1,3 +1,6 @@
+import json
+
+import numpy as np
 import pytest
 
 from psrmoe import InputError
@@ -84,6 +87,10 @@ def test_every_key_is_documented():
         ("paednet", {"train.steps": "many"}, "train.steps must be a whole number"),
         ("paednet", {"train.steps": 0}, "train.steps must be positive"),
         ("paednet", {"train.learning_rate": "nan"}, "must be positive"),
+        ("paednet", {"train.steps": 99999999999}, "train.steps must be at most 1,000,000,000"),
+        ("paednet", {"train.max_shift": 99999999999}, "train.max_shift must be at most"),
+        ("paednet", {"seed": 10**400}, "seed must be from 0"),
+        ("paednet", {"train.denoiser_steps": 0}, "behind an untrained denoiser"),
         ("paednet", {"noise.clean_share": 2}, "from 0 to 1"),
         ("paednet", {"psr.view": "big"}, "Choose from: lag, resized, full"),
         ("paednet", {"data.loads": "0,4"}, "Unknown data.loads 4"),
@@ -112,3 +119,13 @@ def test_a_typo_in_a_config_file(tmp_path):
     )
     with pytest.raises(InputError, match="stpes"):
         load_config(str(tmp_path / "mine.py"))
+
+
+def test_numpys_numbers_become_pythons():
+    own = load_config("paednet")
+    own.seed, own.train.learning_rate, own.train.flip = np.int64(3), np.float32(0.5), np.True_
+    own.noise.test_snr_db, own.data.window = np.arange(2), np.int32(512)
+    validate(own)
+    stored = flatten(json.loads(json.dumps(own.to_dict())))
+    keys = "seed", "train.learning_rate", "train.flip", "noise.test_snr_db", "data.window"
+    assert [stored[key] for key in keys] == [3, 0.5, True, [0, 1], 512]

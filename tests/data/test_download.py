@@ -1,13 +1,15 @@
+import concurrent.futures
 import hashlib
 import http.server
 import logging
+import re
 import socket
 import threading
 
 import pytest
 
 from psrmoe import InputError
-from psrmoe.data import cwru, download, public
+from psrmoe.data import cwru, download, pu, public
 from tests.data import layouts
 
 
@@ -76,7 +78,7 @@ def test_a_failed_download_leaves_no_file(server, tmp_path, fault, cause):
     server.faults += [fault] * download.ATTEMPTS
     with pytest.raises(InputError, match=cause):
         public.load_cwru((0,))
-    assert not any(path.is_file() for path in (tmp_path / "cache").rglob("*"))
+    assert not any(p.is_file() and p.stat().st_size for p in (tmp_path / "cache").rglob("*"))
 
 
 @pytest.fixture
@@ -94,5 +96,37 @@ def test_with_no_network_the_error_names_both_ways_out(dead_url, monkeypatch):
 
 def test_a_mirror_stands_in(server, dead_url, tmp_path):
     urls = tuple(url.format(name="97.mat") for url in (dead_url, cwru.URL))
-    paths = download.fetch([download.RemoteFile("cwru", "97.mat", urls, None, 1)])
+    paths = download.fetch(
+        [download.RemoteFile("cwru", "97.mat", urls, f"sha256:{cwru.SHA256[97]}", 1)]
+    )
     assert paths["97.mat"].read_bytes() == (tmp_path / "served/97.mat").read_bytes()
+
+
+def test_a_busy_server_is_tried_again_after_a_wait(server, monkeypatch):
+    waits = []
+    monkeypatch.setattr(download.time, "sleep", waits.append)
+    server.faults += [429, 429]
+    download.fetch(cwru.files("load0")[:1])
+    assert (len(server.requests), waits) == (3, [0, 5, 10])
+
+
+@pytest.mark.parametrize("content", [b"", b"<html>Sorry</html>"])
+def test_a_bad_file_in_the_cache_is_fetched_again(server, tmp_path, content):
+    (file,) = cwru.files("load0")[:1]
+    file.cached.parent.mkdir(parents=True)
+    file.cached.write_bytes(content)
+    assert (
+        download.fetch([file])[file.name].read_bytes() == (tmp_path / "served/97.mat").read_bytes()
+    )
+
+
+def test_those_who_start_together_fetch_each_file_once(server):
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        list(pool.map(download.fetch, [cwru.files("load0")] * 4))
+    assert len(server.requests) == 10
+
+
+def test_every_paderborn_archive_has_its_hash():
+    hashes = {file.known_hash for part in pu.PARTS for file in pu.files(part)}
+    assert len(hashes) == 20
+    assert all(re.fullmatch("sha256:[0-9a-f]{64}", known) for known in hashes)

@@ -105,3 +105,42 @@ def test_one_error_names_every_bad_row(load):
 def test_unusable_manifests(load, text, message):
     with pytest.raises(InputError, match=message):
         load(text)
+
+
+NOTED = "path,label,rate,notes\nin/a.npy,good,1,{}\nin/b.npy,bad,1,\nin/c.npy,odd,1,{}\n"
+
+
+@pytest.mark.parametrize("closing", ["", 'a 6"', '"fine"'])
+def test_a_stray_quote_swallows_no_row(load, closing):
+    with pytest.raises(InputError, match="row 2 has a quote that is not closed"):
+        load(NOTED.format('"noisy', closing))
+
+
+def test_a_note_can_have_quotes_and_lines_of_its_own(load):
+    assert len(load(NOTED.format('"noisy,\nsee the log"', 'a 6" pipe')).labels) == 3
+
+
+def test_a_header_that_was_sorted_among_the_rows_loses_none(load):
+    with pytest.raises(InputError, match="row 1 lists a file above the header"):
+        load("in/a.npy,good,1\npath,label,rate\nin/b.npy,bad,1\nin/c.npy,odd,1\n")
+
+
+@pytest.mark.parametrize("unseen", ["\u200b", "\ufeff", "\u200e", "\u00ad", "\ufe0f"])
+def test_an_unseen_character_makes_no_class(load, unseen):
+    text = CLEAN.replace("b.npy,dé", f"b.npy,dé{unseen}").replace("label", f"{unseen}label")
+    assert load(text + f"in/a.npy,{unseen},1\n").digest() == load(CLEAN).digest()
+
+
+def test_files_that_share_only_a_spike_are_all_kept(load, tmp_path):
+    for i, x in enumerate(np.random.default_rng(1).normal(0, 0.1, (4, 4000))):
+        np.save(tmp_path / f"{i}.npy", np.r_[32_767, x])
+    rows = "".join(f"{i}.npy,{'ab'[i // 3]},1\n" for i in range(4))
+    assert len(load("path,label,rate\n" + rows).examples) == 4
+
+
+@pytest.mark.parametrize(
+    ("rate", "message"), [("1e9", "up to 1e8"), ("9e7", "too far from the lowest")]
+)
+def test_a_rate_that_is_far_too_high(load, rate, message):
+    with pytest.raises(InputError, match=f"row 4: .*{message}"):
+        load(CLEAN.replace("24000", rate))

@@ -5,9 +5,11 @@ import pytest
 from scipy import signal
 
 from psrmoe import InputError
-from psrmoe.data import public, simulated
+from psrmoe.data import pu, public, simulated
 from psrmoe.data.splits import split_dataset
+from psrmoe.task import Task
 from tests.data import layouts
+from tests.helpers import config, flip_bit
 
 
 @pytest.fixture
@@ -106,3 +108,42 @@ def test_simulated_faults_strike_at_their_frequency(label):
     frequency, power = signal.periodogram(envelope, simulated.RATE_HZ)
     line = frequency[frequency > 70][power[frequency > 70].argmax()]
     assert line == pytest.approx(simulated.FAULTS[label].order * example.rpm / 60, rel=0.01)
+
+
+@pytest.fixture
+def two_bearings(root, monkeypatch):
+    """Paderborn's three-class task, cut down to two bearings."""
+    monkeypatch.setitem(pu.TASKS, 3, pu.Task({"a": ("K001", "KA04")}, ("N15_M07_F04",), 20))
+    layouts.write_pu(root / "pu", 3)
+    return root / "pu/KA04.rar"
+
+
+def test_paderborns_copies_of_the_test_recording_are_not_trained_on(two_bearings):
+    members = layouts.pu_members("KA04")
+    members["KA04/N15_M07_F04_KA04_2.mat"] = members["KA04/N15_M07_F04_KA04_20.mat"]
+    two_bearings.write_bytes(layouts.rar(members))
+    task = Task.of(config("paednet:pu", {"data.window": 64}))
+    train, validation, test = (
+        {task.data.examples[s.example].name[12:-4] for s in p} for p in task.split.parts
+    )
+    assert test == {"K001_20", "KA04_20"}
+    assert {name for name in train | validation if "KA04" in name} == {"KA04_1", "KA04_10"}
+
+
+@pytest.mark.parametrize("content", [b"", layouts.rar({})], ids=["empty", "no members"])
+def test_training_does_not_go_on_without_a_bearing(two_bearings, content):
+    two_bearings.write_bytes(content)
+    with pytest.raises(InputError, match="KA04"):
+        public.load_pu(3)
+
+
+def test_any_damaged_file_in_the_prepared_cache_is_made_anew(root, monkeypatch):
+    monkeypatch.setenv("PSRMOE_CACHE", str(root / "cache"))
+    monkeypatch.setitem(sys.modules, "array_record", None)  # As on Windows
+    layouts.write_cwru(root / "cwru")
+    digest = public.load_cwru((0,)).digest()
+    files = [p for p in (root / "cache/prepared").glob("*/**/*") if p.is_file()]
+    assert len(files) >= 4
+    for path in files:
+        flip_bit(path, 0.5 if "parquet" in path.name else 0)
+        assert public.load_cwru((0,)).digest() == digest

@@ -68,9 +68,27 @@ def test_shuffled_is_marked_and_leaks_at_a_short_stride():
 def test_auto_takes_the_strongest_split_and_says_what_forced_a_weaker_one():
     assert split_dataset(rig([100]), "auto", WINDOW).kind == "bearing"
     assert split_dataset(rig([100], bearings=1), "auto", WINDOW).kind == "recording"
-    split = split_dataset(dataset(("a", 99, {}), ("a", 99, {}), ("b", 99, {})), "auto", WINDOW)
-    assert split.kind == "time"
-    assert split.notes == ("A weaker split than by recording, as 'b' has only one recording.",)
+    split = split_dataset(dataset(("a", 99, {}), ("b", 99, {})), "auto", WINDOW)
+    assert (split.kind, split.weaker) == ("time", {})
+    assert split.notes == (
+        "A weaker split than by recording, as every class has only one recording.",
+    )
+
+
+@given(st.integers(0, 99))
+def test_auto_is_weaker_only_for_the_class_that_forces_it(seed):
+    rows = [("worn", bearing) for bearing in "AABBCC"] + [("new", "A"), ("new", "A"), ("odd", "D")]
+    data = dataset(*((label, 99, {"bearing": bearing}) for label, bearing in rows))
+    split = split_dataset(data, "auto", WINDOW, seed=seed)
+    assert (split.kind, split.weaker) == ("bearing", {"new": "recording", "odd": "time"})
+    assert split.notes[-2:] == (
+        "Split by recording, so tested on the bearings trained on: new.",
+        "Split in time, so tested on the recordings trained on: odd.",
+    )
+    trained, tested = ({s.example for s in part} for part in (split.train, split.test))
+    assert trained & tested == {8}
+    # Bearing A trains as `new`, so it would not be a new bearing for `worn`.
+    assert {i for i in tested if i < 6} in ({2, 3}, {4, 5})
 
 
 @given(st.integers(0, 99))

@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 import jax
@@ -6,12 +7,12 @@ import onnxruntime
 import pytest
 
 import psrmoe
-from psrmoe import runs
+from psrmoe import edge, runs
 from psrmoe.dsp import descriptors
 from psrmoe.dsp.platforms import plain_only
 from psrmoe.experiment import Experiment
 from psrmoe.serving import export, reference
-from tests.helpers import ROOT, config, lively_weights
+from tests.helpers import ROOT, config, contents, flip_bit, lively_weights
 
 
 def untrained_run(spec, path, settings=None):
@@ -22,7 +23,8 @@ def untrained_run(spec, path, settings=None):
         "probe": reference.probe(experiment.network, weights),
     }
     with folder.claim(runs.describe_run(experiment.config.to_dict(), experiment.data)):
-        folder.save_model(weights, stored)
+        folder.save_model(weights)
+        folder.save_reference(stored)
     return folder.path
 
 
@@ -43,7 +45,10 @@ def test_both_exports_match_the_live_model_at_two_batch_sizes(spec, cli, tmp_pat
         np.testing.assert_allclose(exported.call(x[rows]), live[rows], atol=1e-4)
     assert exported.platforms == ("cpu", "cuda", "tpu")
     metadata = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
-    assert metadata == json.loads((tmp_path / "m.hlo.json").read_text())
+    beside = json.loads((tmp_path / "m.hlo.json").read_text())
+    assert beside["sha256"] == hashlib.sha256((tmp_path / "m.hlo").read_bytes()).hexdigest()
+    assert metadata == beside | {"sha256": metadata["sha256"]}
+    assert beside["versions"]["jax"] == jax.__version__
     assert [metadata[k] for k in ("labels", "rate_hz", "window")] == [
         model.labels,
         12_000,
@@ -71,12 +76,12 @@ def test_a_model_that_cannot_be_exported_says_so_and_changes_no_file(kind, cli, 
     code, out = f"{tmp_path / 'm.py'}:TinyCNN", tmp_path / "out"
     run = untrained_run("baseline:custom,demo", tmp_path / "run", {"model.code": code})
     out.mkdir()
-    (out / "old").write_text("kept")
+    (out / "old").touch()
     error = cli(
         "export", run, "--code", code, "--format", kind, "--out", out / "old", "--edge", status=1
     ).err
     assert f"cannot be exported to {kind}" in error
-    assert {path.name: path.read_text() for path in out.iterdir()} == {"old": "kept"}
+    assert {path.name: path.read_text() for path in out.iterdir()} == {"old": ""}
 
 
 def test_a_file_that_differs_from_the_model_is_not_written(
@@ -93,3 +98,29 @@ def test_a_file_that_differs_from_the_model_is_not_written(
     assert "differ from the live model's by 3.0e-04" in cli(*flags, tmp_path / "m", status=1).err
     assert not list(tmp_path.iterdir())
     assert "belongs to the run" in cli(*flags, spectrum_run.path / "config.json", status=1).err
+
+
+def test_an_export_replaces_only_what_an_export_wrote(spectrum_run, cli, tmp_path):
+    def export_to(name, status=0):
+        flags = "--format=stablehlo", "--edge", "--out", name
+        return cli("export", spectrum_run.path, *flags, status=status).err
+
+    assert "belongs to the run" in export_to(spectrum_run.path / "metrics", 1)
+    for name, out in ("pump.wav", "pump.wav"), ("m.json", "m"), ("psrmoe_edge.py", "m"):
+        (tmp_path / name).write_text('{"mine": 1}')
+        assert f"{name} exists, and is not as an export wrote it" in export_to(tmp_path / out, 1)
+        assert contents(tmp_path) == {tmp_path / name: b'{"mine": 1}'}
+        (tmp_path / name).unlink()
+    export_to(tmp_path / "m")
+    export_to(tmp_path / "m")
+    module = tmp_path / "psrmoe_edge.py"
+    module.write_text(module.read_text().replace("_EVIDENCE = 4", "_EVIDENCE = 5"))
+    assert "psrmoe_edge.py exists" in export_to(tmp_path / "m", 1)
+
+
+def test_an_onnx_file_with_a_changed_bit_is_refused(spectrum_run, cli, tmp_path):
+    cli("export", spectrum_run.path, "--out", path := tmp_path / "m.onnx")
+    assert edge.Diagnoser.from_onnx(path).window == 1024
+    flip_bit(path, 0.2)
+    with pytest.raises(ValueError, match=r"has changed since it was exported|is damaged"):
+        edge.Diagnoser.from_onnx(path)

@@ -117,3 +117,23 @@ def test_a_drafted_manifest_loads_with_its_labels_as_text(cli, tmp_path):
 )
 def test_bad_flags_name_the_cause(cli, tmp_path, flags, message):
     assert message in cli("predict", tmp_path, "a.wav", *flags, status=1).err
+
+
+def test_an_overload_is_named_and_the_other_files_get_their_verdicts(spectrum_run, cli, tmp_path):
+    x = signal("ball").astype(np.float64)
+    np.save(tmp_path / "a.npy", np.where(np.arange(len(x)) == 777, 9.9e37, x))
+    np.save(tmp_path / "b.npy", np.round(1000 * x) + 2**30)
+    np.save(tmp_path / "c.npy", np.concatenate([x, np.zeros(48_000)]))
+    flags = "--rate=12000", "--json"
+    a, b, c = json.loads(cli("predict", spectrum_run.path, tmp_path, *flags, status=1).out)
+    assert "a.npy: sample 777 is 9.9e+37, which marks an overload" in a["error"]
+    assert b["probabilities"] == pytest.approx(c["probabilities"], abs=1e-3)
+    assert (c["verdict"], c["windows"], c["dropout_seconds"]) == ("ball", 23, 4)
+
+
+def test_a_plot_replaces_only_an_earlier_plot(cli, tmp_path):
+    soundfile.write(tmp_path / "a.wav", signal("ball", 2000), 12_000)
+    (tmp_path / "a.wav.png").write_text("a photo")
+    for _ in range(2):
+        assert "a.wav-2.png" in cli("inspect", tmp_path / "a.wav", "--plot", tmp_path).out
+    assert (tmp_path / "a.wav.png").read_text() == "a photo"

@@ -9,7 +9,10 @@ import pytest
 import psrmoe
 from psrmoe import edge, experiment
 from psrmoe.data import simulated
-from tests.helpers import config
+from psrmoe.data.splits import split_dataset
+from psrmoe.studies import inspection
+from psrmoe.task import Task
+from tests.helpers import config, dataset
 
 
 def test_evaluate_repeats_the_runs_scores_and_adds_other_noise(spectrum_run, cli):
@@ -45,6 +48,10 @@ def test_another_manifest_is_scored_whole_without_the_files_trained_on(cli, tmp_
     assert "as the run has read them: ok.npy" in scores["notes"][-1]
     assert json.loads(evaluate(old).out)["split"] == "time"  # Its own data, so its test part
     assert "No recording is left" in evaluate("ok.npy,ok,12000\n", 1).err
+    np.save(tmp_path / "cut.npy", 2 * edge.resample(np.load(tmp_path / "worn.npy"), 1, 2)[999:])
+    assert (
+        "cut.npy (row 2) that worn.npy (row 3) holds too" in evaluate("cut.npy,worn,24000\n", 1).err
+    )
     assert "no class 'cage'. It has: ok, worn" in evaluate("new.npy,cage,24000\n", 1).err
     np.save(tmp_path / "ok.npy", rng.standard_normal(20_480))
     assert "data has changed" in cli("evaluate", run, status=1).err
@@ -87,3 +94,21 @@ def test_inspect_describes_a_task_and_writes_the_very_windows_that_are_tested(
     signal = np.load(out / row["signal"])[int(row["start"]) :]
     np.testing.assert_array_equal(signal[:1024], np.load(out / "test.npy")[0])
     assert "not empty" in cli("inspect", "demo", "--windows", out, status=1).err
+
+
+def test_inspect_describes_a_manifest_that_cannot_be_trained_on(cli, tmp_path):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).standard_normal(1500))
+    (tmp_path / "m.csv").write_text("path,label,rate\na.npy,healthy,1000\nb.npy,,1000\n")
+    text = cli("inspect", tmp_path / "m.csv", "--plot", tmp_path).out
+    assert text.splitlines()[2].split()[:4] == ["healthy", "1", "-", "1.5"]
+    assert all(part in text for part in ("only one class", "too short to split", "with no label"))
+
+
+def test_inspect_embeds_only_some_of_very_many_classes(monkeypatch):
+    data = dataset(*((f"c{i}", 4000, {}) for i in range(200)))
+    task = Task(config("paednet"), data, split_dataset(data, "time", 1024), None)
+    monkeypatch.setattr(inspection.selection, "false_neighbours", lambda *_: np.zeros(3))
+    embeddings = inspection.suggest_embeddings(task)
+    assert len(embeddings) == 14
+    lines = inspection.describe(task, embeddings).splitlines()
+    assert lines[201].split()[0] == "c199" and "those of 14 of the classes" in lines[203]

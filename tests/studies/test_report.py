@@ -123,7 +123,7 @@ def test_a_difference_must_outlast_both_seeds_and_windows(
     for seed, accuracy in enumerate(rival):
         copy_run(spectrum_run, tmp_path / f"a{seed}", seed, 0.9)
         copy_run(spectrum_run, tmp_path / f"b{seed}", seed, accuracy, keys={"model.name": "wdcnn"})
-    accuracy, details, _ = tables.tables_of(results.collect(tmp_path)[0].comparisons[0])
+    accuracy, _, details, _ = tables.tables_of(results.collect(tmp_path)[0].comparisons[0])
     assert details.rows[1][4].text.endswith(verdict)
     assert [row[-1].bold for row in accuracy.rows] == [True, bold]
 
@@ -144,3 +144,23 @@ def test_a_report_overwrites_nothing_else(spectrum_run, tmp_path):
     with pytest.raises(InputError, match="would overwrite"):
         write_report(tmp_path, tmp_path)
     assert (tmp_path / "results.csv").read_text() == "mine"
+
+
+def test_validation_scores_stand_beside_the_tests(spectrum_run, tmp_path):
+    copy_run(spectrum_run, tmp_path / "a")
+    table = tables.tables_of(results.collect(tmp_path)[0].comparisons[0])[1]
+    metrics = spectrum_run.metrics()
+    assert (table.caption, table.header[2]) == ("Validation accuracy in percent", "-6 dB")
+    assert table.rows[0][2].text == f"{100 * metrics['validation'][3]['accuracy']:.2f}"
+    files = [
+        {file["file"] for file in metrics[part][0]["files"]} for part in ("validation", "test")
+    ]
+    assert files[0].isdisjoint(files[1])
+
+
+def test_a_report_overwrites_no_plot_of_the_users(spectrum_run, tmp_path):
+    copy_run(spectrum_run, tmp_path / "a")
+    (tmp_path / "out/plots").mkdir(parents=True)
+    (tmp_path / "out/plots/2024-05-pump.png").write_text("mine")
+    with pytest.raises(InputError, match=r"would overwrite .*2024-05-pump"):
+        write_report(tmp_path, tmp_path / "out")

@@ -8,6 +8,8 @@ from tests.helpers import config
 ROW = {"accuracy": 0.9, "interval": [0.8, 0.95], "macro_f1": 0.9, "macro_fpr": 0.1, "windows": 20}
 ROW |= {"file_accuracy": 1, "files": [{}, {}], "confusion": [[9, 1], [1, 9]]}
 METRICS = {
+    "weaker": {},
+    "validation": [],
     "model": "paednet",
     "data": "cwru",
     "split": "shuffled",

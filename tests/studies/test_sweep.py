@@ -43,6 +43,8 @@ def report_of(folder):
 
 def test_a_killed_or_sharded_sweep_reports_as_one_left_alone(spec, cli, tmp_path, monkeypatch):
     alone, other = tmp_path / "alone", tmp_path / "other"
+    (tmp_path / "numpy.py").write_text("raise SystemExit('A file in the current folder was run.')")
+    monkeypatch.chdir(tmp_path)
     cli("sweep", spec, "--workdir", alone)
     assert [row["seeds"] for row in report_of(alone)[0]] == ["2", "2"]
 
@@ -116,7 +118,7 @@ def test_shards_cover_each_run_once_and_sweeps_share_runs():
 
 
 def test_each_gpu_gets_a_run_of_its_own(monkeypatch):
-    monkeypatch.setattr(sweep, "_accelerators", lambda: ("gpu", 2))
+    monkeypatch.setattr(sweep.runtime, "accelerators", lambda: ("gpu", 2))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
     assert sweep.worker_environments(None) == [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in "47"]
     assert len(sweep.worker_environments(1)) == 1

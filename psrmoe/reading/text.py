@@ -1,25 +1,38 @@
 """Text files as lines and cells, and the numbers that people write in them."""
 
+import contextlib
 import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 import charset_normalizer
 
 from psrmoe.errors import InputError
 
 # 12,000 or 12.000: twelve, or twelve thousand.
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_SPACES = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3})")
+AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+# Numbers whose thousands are grouped beyond doubt, each with the mark that groups them.
+GROUPED = {
+    rf"^[-+]?\d{{1,3}}({mark}\d{{3}})+{ending}$": mark
+    for mark, ending in (
+        ("[ '\u2019\u00a0\u202f]", r"([.,]\d*)?"),
+        (",", r"(\.\d+|,\d{3})"),
+        (r"\.", r"(,\d+|\.\d{3})"),
+    )
+}
 
 
-def read_text(path: Path) -> str:
-    """The file's text, from UTF-8, UTF-16 or Windows-1252."""
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None or "\0" in str(text):
+def open_text(path: Path, telling_bytes: int = 1 << 18) -> IO[str]:
+    """The file as text, from UTF-8, UTF-16 or Windows-1252. Its first bytes tell which."""
+    with path.open("rb") as file:
+        head = b"".join(file.readlines(telling_bytes))
+    head = head.removesuffix(b"\n") if len(head) % 2 else head  # Half of UTF-16's line end
+    found = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if found is None or "\0" in str(found):
         raise InputError("it is not a text table. Save it as CSV in UTF-8")
-    return str(text)
+    return path.open(encoding=found.encoding.replace("utf_8", "utf_8_sig"), errors="replace")
 
 
 def split_cells(lines: Sequence[str], delimiter: str) -> list[tuple[int, list[str]]]:
@@ -36,14 +49,14 @@ def split_cells(lines: Sequence[str], delimiter: str) -> list[tuple[int, list[st
 
 def to_float(cell: str) -> float | None:
     """The number in a cell, with a decimal point or comma, or None."""
-    try:
-        return float(cell.replace(",", ".").replace("\u2212", "-"))
-    except ValueError:
-        return None
-
-
-def may_be_thousands(cell: str) -> bool:
-    return bool(_GROUPED.fullmatch(cell))
+    with contextlib.suppress(ValueError):
+        return float(cell) if "_" not in cell else None
+    cell = cell.replace("\u2212", "-")
+    for pattern, mark in GROUPED.items():
+        cell = re.sub(mark, "", cell) if re.match(pattern, cell) else cell
+    with contextlib.suppress(ValueError):
+        return float(cell.replace(",", "."))
+    return None
 
 
 def parse_quantity(cell: str, units: dict[str, float], least: float) -> float:
@@ -52,13 +65,12 @@ def parse_quantity(cell: str, units: dict[str, float], least: float) -> float:
     `12,000` is twelve thousand if twelve is below the `least` plausible value.
     """
     number, unit = re.fullmatch(r"(.*?)\s*((?:1/)?[a-zA-Z/]*)", cell, re.DOTALL).groups()  # type: ignore[union-attr]
-    number, factor = _SPACES.sub("", number), units.get(unit.lower())
-    if factor == 1 and may_be_thousands(number):
+    factor = units.get(unit.lower())
+    if factor == 1 and re.match(AMBIGUOUS, number):
         if abs(int(number[:-4])) >= least:
             raise InputError(f"{cell!r} is ambiguous: write it with no thousands separator")
         number = number[:-4] + number[-3:]
-    # With both marks, the first one groups thousands.
-    value = to_float(re.sub(r"[.,](?=\d{3}[.,]\d+$)", "", number))
+    value = to_float(number)
     if value is None or factor is None or not 0 < value < float("inf"):
         raise InputError(f"{cell!r} is not a positive number")
     return value * factor

@@ -1,6 +1,9 @@
 """Each binary format, as its own library writes it."""
 
+import bz2
+import gzip
 import io
+import lzma
 import struct
 import zipfile
 import zlib
@@ -8,6 +11,7 @@ import zlib
 import h5py
 import nptdms
 import numpy as np
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -170,3 +174,129 @@ def test_a_time_of_day_in_four_columns_is_neither_signal_nor_rate(tmp_path):
     np.testing.assert_array_equal(read_recording(tmp_path / "acc.csv", rate=RATE).samples, X[:2560])
     with pytest.raises(InputError, match="does not state its sample rate"):
         read_recording(tmp_path / "acc.csv")
+
+
+@pytest.mark.parametrize("kind", ["RF64", "W64", "AIFF", "FLAC", "WAVEX"])
+def test_any_kind_of_sound_file_is_read_whole_or_refused(kind, tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", X, RATE, "PCM_16", format=kind)
+    np.testing.assert_allclose(read_recording(path).samples, X, atol=1e-4)
+    path.write_bytes(path.read_bytes()[:4000])
+    with pytest.raises(InputError, match="truncated"):
+        read_recording(path)
+
+
+def test_32_bit_sound_keeps_a_small_signal_on_a_large_offset(tmp_path):
+    counts = np.round(50 * X).astype(np.int32)
+    soundfile.write(tmp_path / "a.wav", counts + 2**30, RATE, "PCM_32")
+    samples = read_recording(tmp_path / "a.wav").samples
+    np.testing.assert_array_equal(np.diff(samples) * 2**31, np.diff(counts))
+
+
+@pytest.mark.parametrize(("unit", "step"), [("ms", 1000 / RATE), ("us", 1e6 / RATE), ("Hz", 0.5)])
+def test_a_tdms_step_has_its_unit(tmp_path, unit, step):
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as writer:
+        timing = {"wf_increment": step, "wf_xunit_string": unit}
+        writer.write_segment([nptdms.ChannelObject("g", "x", X, timing)])
+    if unit == "Hz":
+        with pytest.raises(InputError, match="does not state"):
+            read_recording(tmp_path / "a.tdms")
+    else:
+        assert read_recording(tmp_path / "a.tdms").rate_hz == RATE
+
+
+def test_uff_under_its_other_extension(tmp_path):
+    assert read_recording(written(uff, tmp_path).rename(tmp_path / "a.ufb"), "y").rate_hz == RATE
+
+
+@pytest.mark.parametrize(("suffix", "pack"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_a_compressed_file_of_any_format(tmp_path, suffix, pack):
+    text = "".join(f"{i / RATE},{x}\n" for i, x in enumerate(X)).encode()
+    for name, content in ("a.csv", text), ("a.tdms", written(tdms, tmp_path).read_bytes()):
+        (path := tmp_path / f"{name}.{suffix}").write_bytes(pack.compress(content))
+        recording = read_recording(path, "x" if name == "a.tdms" else None)
+        np.testing.assert_array_equal(recording.samples, X)
+        assert recording.rate_hz == RATE
+        path.write_bytes(path.read_bytes()[:-500])
+        with pytest.raises(InputError, match="truncated"):
+            read_recording(path)
+
+
+def test_a_zip_must_hold_one_file(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        archive.write(written(wav, tmp_path), "../folder/a.wav")
+    assert read_recording(path, 0).rate_hz == RATE
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("b.csv", "1")
+    with pytest.raises(InputError, match="an archive of 2 files"):
+        read_recording(path)
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes", 3])
+    for name, values in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in (
+            ["Pump 3"],
+            [],
+            ["Time (ms)", "acc"],
+            *((i / 25.6, x) for i, x in enumerate(values)),
+        ):
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_has_a_table_on_each_sheet(tmp_path):
+    recording = read_recording(workbook(tmp_path / "a.xlsx", left=X[:200].tolist()))
+    np.testing.assert_array_equal(recording.samples, X[:200])
+    assert recording.rate_hz == RATE
+    both = workbook(tmp_path / "b.xls", left=X[:200].tolist(), right=Y[:200].tolist())
+    np.testing.assert_array_equal(read_recording(both, "right").samples, Y[:200])
+    with pytest.raises(InputError, match=r"2 signals. Choose a channel: 1 \(left"):
+        read_recording(both)
+    with pytest.raises(InputError, match="row 9 is empty"):
+        read_recording(
+            workbook(tmp_path / "c.xlsx", a=[*X[:5].tolist(), "#DIV/0!", *X[:99].tolist()])
+        )
+
+
+def lvm(step, timed, segments=1):
+    lines = ["LabVIEW Measurement\t", "Writer_Version\t2", "***End_of_Header***\t", "\t"]
+    for part in np.split(np.arange(600), segments):
+        lines += [
+            "Channels\t2\t\t",
+            f"Samples\t{len(part)}\t{len(part)}\t",
+            "X_Dimension\tTime\tTime",
+        ]
+        lines += [f"Delta_X\t{step}\t{step}\t", "***End_of_Header***", "X_Value\tx\ty\tComment"]
+        lines += [f"{f'{i / RATE:.6f}' * timed}\t{X[i]}\t{Y[i]}" for i in part]
+    return "\r\n".join(lines)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lvm("3.906250E-5", timed=False),
+        lvm("3.906250E-5", timed=False, segments=3).replace(".", ","),
+        lvm("0.000039", timed=True).replace("\t", ","),
+    ],
+    ids=["step", "segments", "times"],
+)
+def test_labview_measurements(tmp_path, text):
+    (tmp_path / "a.lvm").write_text(text, newline="")
+    for channel in "y", 2:
+        recording = read_recording(tmp_path / "a.lvm", channel)
+        np.testing.assert_array_equal(recording.samples, Y[:600])
+        assert recording.rate_hz == RATE
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(lvm("0.000020", False), "does not state"), (lvm("1e-4", False)[:5000], "truncated")],
+    ids=["rounded step", "cut"],
+)
+def test_a_labview_file_that_cannot_be_trusted(tmp_path, text, message):
+    (tmp_path / "a.lvm").write_text(text, newline="")
+    with pytest.raises(InputError, match=message):
+        read_recording(tmp_path / "a.lvm", "x")

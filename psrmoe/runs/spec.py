@@ -1,0 +1,31 @@
+"""The model that a config describes."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from psrmoe.models.denoiser import DenoiserSizes
+from psrmoe.models.paednet import MapView
+from psrmoe.models.registry import ModelSpec
+
+
+def model_spec(config: Mapping[str, Any], classes: int, code: Callable | None = None) -> ModelSpec:
+    """`code` builds a custom model. The path in a stored config is never followed."""
+    model = config["model"]
+    denoiser = DenoiserSizes(
+        kind=model["denoiser"],
+        channels=model["denoiser_channels"],
+        static_conv=model["static_conv"],
+        perturbation=model["perturbation"],
+    )
+    return ModelSpec(
+        name=model["name"],
+        classes=classes,
+        window=config["data"]["window"],
+        dtype=config["train"]["dtype"],
+        view=MapView(**config["psr"]),
+        denoiser=None if model["denoiser"] == "none" else denoiser,
+        standardize=config["data"]["standardize"],
+        test_views=model["test_views"],
+        width=model["width"],
+        code=code,
+    )

@@ -1,0 +1,45 @@
+"""A run's losses and accuracies, for TensorBoard."""
+
+import contextlib
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tensorboardX.proto import event_pb2, summary_pb2
+from tensorboardX.record_writer import RecordWriter
+
+from psrmoe.runs import arrays
+
+
+class Events:
+    """It writes at once. On a full disk, `SummaryWriter`'s thread dies and its queue blocks."""
+
+    def __init__(self, folder: Path, resumed_from_step: int, writes: bool) -> None:
+        self._writer, self._folder = None, folder
+        if writes:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._writer = RecordWriter(str(folder / f"events.out.tfevents.{time.time():.6f}"))
+        self._write(file_version="brain.Event:2")
+        # This hides the events that a killed run wrote after its last checkpoint.
+        start = event_pb2.SessionLog(status=event_pb2.SessionLog.START)
+        self._write(step=resumed_from_step + 1, session_log=start)
+
+    def _write(self, **fields: Any) -> None:
+        if self._writer:
+            try:
+                self._writer.write(
+                    event_pb2.Event(wall_time=time.time(), **fields).SerializeToString()
+                )
+                self._writer.flush()
+            except OSError as error:
+                raise arrays.unwritable(self._folder, error) from None
+
+    def add(self, prefix: str, means: Mapping[str, float], step: int) -> None:
+        values = [{"tag": f"{prefix}/{name}", "simple_value": x} for name, x in means.items()]
+        self._write(step=step, summary=summary_pb2.Summary(value=values))
+
+    def close(self) -> None:
+        if self._writer:
+            with contextlib.suppress(OSError):  # What is left to flush has been reported already.
+                self._writer.close()
