@@ -24,9 +24,9 @@ _SOFTWARE = "psrmoe"
 
 def short(text: str, width: int = 24) -> str:
     """On two lines at most. A longer name keeps both ends, as names often differ only there."""
-    if len(lines := textwrap.wrap(text, width)) > 2:
+    if len(lines := textwrap.wrap(text := glyphs.legible(text), width)) > 2:
         lines = [lines[0], "..." + text[3 - width :]]
-    return glyphs.legible("\n".join(lines))
+    return "\n".join(lines)
 
 
 def is_plot(path: Path) -> bool:

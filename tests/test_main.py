@@ -59,6 +59,7 @@ def test_the_demo_scores_90_percent_outside_the_checkout(tmp_path):
         (["--config.psr.view=full", "--config.train.batch_size=40000"], "cannot fit in memory"),
         (["--config.data.split=bearing", "--config.data.window=40000"], "split is not possible"),
         ([f"--workdir={ROOT}/README.md"], "Cannot write to the workdir"),
+        (["--workdir=l\udce4ger"], "whose name is not UTF-8"),
         (["--processes=2"], "go together"),
         pytest.param(
             ["--config.train.batch_size=30"],
@@ -71,6 +72,7 @@ def test_bad_input_gets_one_message_and_writes_nothing(
     arguments, message, tmp_path, monkeypatch, cli
 ):
     monkeypatch.chdir(tmp_path)
+    sys.stderr.reconfigure(errors="backslashreplace")  # As it is outside pytest
     error = cli("--config=paednet:demo", *arguments, status=1).err
     assert error.startswith("error: ")
     assert message in error

@@ -23,6 +23,8 @@ _RPM = {"": 1.0, "rpm": 1.0, "1/min": 1.0}
 _LOWEST_RPM = 10
 # Marks that only choose a glyph, and fillers. They are as unseen as Unicode's format characters.
 _UNSEEN = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0]")
+# What comes along with pasted text. Joiners stay, as some scripts and emoji need them.
+_PASTED = str.maketrans("\u00a0\u202f", "  ", "\u00ad\u200b\u200e\u200f\u2060\ufeff")
 
 
 def _visible(name: str) -> str:
@@ -134,7 +136,8 @@ def unify_spelling(rows: Rows, column: str) -> list[str]:
     """Give cells with one `plain_spelling` their commonest spelling, and say so."""
     spellings = collections.defaultdict(list)
     for row in rows.values():
-        row[column] = unicodedata.normalize("NFC", row[column]) if _visible(row[column]) else ""
+        name = unicodedata.normalize("NFC", row[column]).translate(_PASTED).strip()
+        row[column] = name if _visible(name) else ""
         spellings[plain_spelling(row[column])].append(row)
     notes = []
     for group in spellings.values():

@@ -45,7 +45,7 @@ def envelope_spectrum(samples: np.ndarray, rate_hz: float) -> tuple[np.ndarray, 
     """
     from scipy import fft  # Slow to import, and a verdict alone does not need it.
 
-    count = max(1, round(len(samples) / (_SEGMENT_S * rate_hz)))
+    count = max(1, round(len(samples) / max(_SEGMENT_S * rate_hz, 64)))
     size = fft.prev_fast_len(len(samples) // count)
     taper, power, level = np.hanning(size + 2)[1:-1], np.zeros(size // 2 + 1), 0.0
     for segment in samples[: count * size].reshape(count, size):

@@ -50,7 +50,8 @@ def false_neighbours(
     floor = 1e-6 * x.std()
     shares = []
     for m in range(1, max_dimension + 1):
-        distances, near = spatial.KDTree(states[:, :m]).query(states[:, :m], k=2 * delay + 2)
+        tree = spatial.KDTree(states[:, :m])
+        distances, near = tree.query(states[:, :m], k=2 * delay + 2, workers=-1)
         first = np.argmax(np.abs(near - index[:, None]) > delay, axis=1)
         before = np.maximum(distances[index, first], floor)
         after = np.hypot(before, states[:, m] - states[near[index, first], m])

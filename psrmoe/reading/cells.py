@@ -20,7 +20,9 @@ class _Mark:
     sometimes_absent: bool = False
 
     def look_at(self, cells: pl.Series) -> None:
-        marked = cells.filter(cells.str.contains(self.sign, literal=True)).str.strip_chars()
+        marked = cells.filter(cells.str.contains(self.sign, literal=True)).str.strip_chars(
+            " ()-\u2212"
+        )
         self.sometimes_absent |= len(marked) < len(cells)
         single = marked.filter(~marked.str.contains(r"[.,]\d*[.,]"))
         self.is_decimal = not single.str.contains(text.AMBIGUOUS).all()
@@ -43,7 +45,7 @@ class Cells:
         if self.kind == layout.TIME:
             parts = cells.str.extract_groups(layout.TIME_OF_DAY).struct.unnest()
             hours, minutes, seconds = (self._numbers(part) for part in parts)
-            return hours.fill_null(0) * _HOUR_S + minutes * 60 + seconds
+            return (hours.fill_null(0) * _HOUR_S + minutes * 60 + seconds).alias(cells.name)
         return self._numbers(cells)
 
     @staticmethod
@@ -53,17 +55,28 @@ class Cells:
             cells = cells.str.strip_chars().str.replace("\u2212", "-", literal=True)
             numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         if numbers.null_count() > cells.null_count():
-            odd = (numbers.is_null() & cells.str.contains(r"^[-+]?\d[\d\W]*$")).arg_true()
+            odd = (numbers.is_null() & cells.str.contains(r"^\W?\d[\d\W]*$")).arg_true()
             numbers = numbers.scatter(
                 odd, pl.Series(map(text.to_float, cells[odd]), dtype=pl.Float64)
             )
         return numbers
 
-    def add(self, cells: pl.Series, numbers: pl.Series) -> None:
-        self._blocks.append(numbers.to_numpy())
-        for mark in self._marks.values():
-            if not mark.is_decimal:
+    def add(self, cells: pl.Series, numbers: pl.Series, block: str) -> None:
+        """Keep the `numbers` of these `cells`, which come from the text `block`."""
+        with np.errstate(over="ignore"):
+            narrow = (values := numbers.to_numpy()).astype(np.float32)
+        # A converter's counts lose nothing in float32, and a file can hold very many of them.
+        self._blocks.append(narrow if np.array_equal(narrow, values, equal_nan=True) else values)
+        for mark in (mark for mark in self._marks.values() if not mark.is_decimal):
+            if mark.sign in block:
                 mark.look_at(cells.filter(numbers.is_not_null()) if numbers.has_nulls() else cells)
+            else:
+                mark.sometimes_absent = True
+
+    def knows_commas(self) -> bool:
+        """Whether no comma in this column can be taken for one that groups thousands."""
+        comma = self._marks.get(",")
+        return not comma or comma.is_decimal
 
     def problem(self, name: str) -> str | None:
         for mark in self._marks.values():
@@ -81,6 +94,7 @@ class Cells:
         if self.kind == layout.TIME and np.isfinite(values).all():
             # Only the time of day is read, so the order of day and month does not matter.
             # It starts again at midnight, or sooner on a clock of 12 hours or of minutes alone.
+            values = values.astype(np.float64, copy=False)
             steps = np.diff(values, prepend=values[:1])
             for period in _DAY_S, _DAY_S // 2, _HOUR_S:
                 if (wraps := np.abs(steps + period) < 1.5).any():

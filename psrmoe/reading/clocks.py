@@ -96,7 +96,8 @@ class Clock:
         if None in units or len(units) > 1:
             raise InputError(f"the unit of its column {self.column.name!r} is not known")
         span, step = float(self.steps.sum()), float(self.steps.mean())
-        if (odd := np.abs(self.steps - step) > _JITTER * step + 1.001 * self.rounding).any():
+        allowed = _JITTER * step + 1.001 * self.rounding
+        if (odd := (self.steps > step + allowed) | (self.steps < step - allowed)).any():
             raise InputError(f"{self._jump(int(odd.argmax()))}, so its times are uneven")
         if span <= 0 or self._could_hide_loss() or self._uncertainty(span) > 0.02:
             raise InputError("its times are rounded too coarsely to show the rate")

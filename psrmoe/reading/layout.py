@@ -75,17 +75,21 @@ class _Table:
 
     def is_damaged(self, cells: list[str], above: list[str]) -> bool:
         """Tell a first row of values that has a gap from a last row of the header."""
-        own = self.cells_used(cells)
-        if not any(map(_is_word, own)):
-            return (bool(above) and not self.numbers_columns(cells)) or _has_fraction(own)
-        if len(_trimmed(cells)) != len(self.kinds) or not _has_fraction(own):
+        own, width = self.cells_used(cells), len(self.kinds)
+        if any(own) and not "".join(own).strip("-"):  # A rule, or a row that says "no unit"
             return False
-        # A row of settings starts with a word, which stands where the times are, if there are any.
-        named = len(_trimmed(above)) == len(self.kinds) and all(
-            map(_is_word, self.cells_used(above))
-        )
-        labelled = _is_word(cells[0]) and not re.search(r"\d", cells[0])
-        return not labelled or (named and not self.first_rises())
+        if not any(map(_is_word, own)):
+            return bool(above) or _has_fraction(own)
+        if len(_trimmed(cells)) != width:
+            return False
+        named = len(_trimmed(above)) == width and all(map(_is_word, self.cells_used(above)))
+        numeric = _kind(own[0]) != TEXT or any(re.search(r"\d[.,]\d{3}", cell) for cell in own)
+        return ((named and numeric) or _has_fraction(own)) and not self._is_settings(cells, named)
+
+    def _is_settings(self, cells: list[str], named: bool) -> bool:
+        """Such a row starts with a word, which stands where the times are, if there are any."""
+        labelled = self.kinds[0] != TEXT and _is_word(cells[0]) and not re.search(r"\d", cells[0])
+        return labelled and (not named or self.first_rises())
 
     def numbers_columns(self, cells: list[str]) -> bool:
         """Whether the row is 0, 1, 2 or the like, perhaps after a name for an index or a time."""
@@ -149,7 +153,9 @@ def _spellings(line: str, delimiter: str) -> list[list[str]]:
 def _lined_up(cells: list[str], table: _Table) -> list[str] | None:
     """A name for each column, if it is certain which is whose."""
     cells, width = _trimmed(cells), len(table.kinds)
-    if not cells or (any(_kind(c) != TEXT for c in cells) and not table.numbers_columns(cells)):
+    if not "".join(cells).strip("-") or (
+        any(_kind(c) != TEXT for c in cells) and not table.numbers_columns(cells)
+    ):
         return None
     if len(cells) == width:
         return cells

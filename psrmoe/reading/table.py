@@ -1,5 +1,6 @@
 """A text table as columns of numbers. Polars parses it in blocks, which bounds the memory."""
 
+import contextlib
 import io
 import re
 from collections.abc import Iterator
@@ -19,16 +20,20 @@ from psrmoe.reading.variables import MOST_CHANNELS
 if TYPE_CHECKING:
     import polars as pl
 
-_HEAD_LINES, _HEAD_CHARACTERS, _BLOCK_CHARACTERS = 2000, 1 << 20, 1 << 22
+_HEAD_LINES, _HEAD_CHARACTERS, _BLOCK_CHARACTERS = 2000, 1 << 20, 1 << 21
 _SHORTEST_RECORD = 16
 
 
 def _blocks(own: Layout, *parts: IO[str]) -> Iterator[str]:
     for part in parts:
         while block := part.read(_BLOCK_CHARACTERS) + part.readline():
-            if own.delimiter == " ":
-                lines = block.removesuffix("\n").split("\n")
-                block = "\n".join(map(" ".join, map(str.split, lines))) + "\n"
+            if own.delimiter == " ":  # Several times as fast as a regular expression
+                block = block.replace("\t", " ")
+                while "  " in block:
+                    block = block.replace("  ", " ")
+                block = block.replace("\n ", "\n").removeprefix(" ")
+            if len(own.kinds) == 1 and block.count('"') == 2 * block.count('""'):
+                block = block.replace('""', "nan")  # That is how pandas writes a gap.
             yield block if block.endswith("\n") else block + "\n"
 
 
@@ -37,25 +42,20 @@ def _frame(block: str, own: Layout, first_line: int) -> "pl.DataFrame":
     import polars as pl
 
     header = own.delimiter.join(map(str, range(len(own.kinds) + 1))) + "\n"
-    if quoted := '"' in block:
-        block = (
-            re.sub(rf'(?m)(^|{re.escape(own.delimiter)}) +"', r'\1"', block)
-            if ' "' in block
-            else block
-        )
-        if stray := re.search(r'(?m)^(?:[^"\n]*"[^"\n]*")*[^"\n]*"[^"\n]*$', block):
-            row = first_line + block.count("\n", 0, stray.start())
-            raise InputError(f"row {row} has a quote that is not closed")
-    try:
-        return pl.read_csv(
+    quoted = '"' in block
+    block = block.replace(f'{own.delimiter} "', f'{own.delimiter}"') if quoted else block
+    with contextlib.suppress(pl.exceptions.PolarsError):
+        frame = pl.read_csv(
             (header + block).encode(),
             separator=own.delimiter,
             infer_schema=False,
             truncate_ragged_lines=True,
             quote_char='"' if quoted else None,
         )
-    except pl.exceptions.PolarsError:
-        raise InputError(f"its quotes cannot be read, in or after row {first_line}") from None
+        if not quoted or len(frame) == block.count("\n"):
+            return frame
+    stray = (i for i, line in enumerate(block.split("\n")) if line.count('"') % 2)
+    raise InputError(f"row {first_line + next(stray, 0)} has a quote that is not closed")
 
 
 def read_body(own: Layout, *parts: IO[str]) -> list[Column]:
@@ -67,6 +67,8 @@ def read_body(own: Layout, *parts: IO[str]) -> list[Column]:
     gathered, line = [Cells(kind) for kind in own.kinds], own.first + 1
     skipped, footer = [np.empty(0, np.int64)], 0
     for block in _blocks(own, *parts):
+        if own.delimiter != "," and "." not in block and all(c.knows_commas() for c in gathered):
+            block = block.replace(",", ".")  # Far faster than cell by cell
         *columns, beyond = (frame := _frame(block, own, line)).get_columns()
         numbers = [cells.parse(column) for cells, column in zip(gathered, columns, strict=True)]
         extra = Cells(layout.NUMBER).parse(beyond).is_not_null()
@@ -82,7 +84,7 @@ def read_body(own: Layout, *parts: IO[str]) -> list[Column]:
                 f"row {line + extra.arg_true()[0]} has more numbers than the other rows"
             )
         for cells, column, parsed in zip(gathered, columns, numbers, strict=True):
-            cells.add(column, parsed)
+            cells.add(column, parsed, block)
         plain = np.arange(len(frame))[-1:] if worded is None else (~worded.filter(kept)).arg_true()
         footer = len(columns[0]) - 1 - plain[-1] if len(plain) else footer + len(columns[0])
         line += len(frame)

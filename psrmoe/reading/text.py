@@ -2,7 +2,9 @@
 
 import contextlib
 import csv
+import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
@@ -11,6 +13,7 @@ import charset_normalizer
 
 from psrmoe.errors import InputError
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # 12,000 or 12.000: twelve, or twelve thousand.
 AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 # Numbers whose thousands are grouped beyond doubt, each with the mark that groups them.
@@ -29,7 +32,9 @@ def open_text(path: Path, telling_bytes: int = 1 << 18) -> IO[str]:
     with path.open("rb") as file:
         head = b"".join(file.readlines(telling_bytes))
     head = head.removesuffix(b"\n") if len(head) % 2 else head  # Half of UTF-16's line end
-    found = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Left to itself, the library can rank a table of numbers in UTF-8 below its garbled reading.
+    fitting = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=math.inf)
+    found = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if found is None or "\0" in str(found):
         raise InputError("it is not a text table. Save it as CSV in UTF-8")
     return path.open(encoding=found.encoding.replace("utf_8", "utf_8_sig"), errors="replace")
@@ -51,7 +56,9 @@ def to_float(cell: str) -> float | None:
     """The number in a cell, with a decimal point or comma, or None."""
     with contextlib.suppress(ValueError):
         return float(cell) if "_" not in cell else None
-    cell = cell.replace("\u2212", "-")
+    cell = unicodedata.normalize("NFKC", cell) if max(cell, default="") > "\uff00" else cell
+    # A spreadsheet's accounting formats write -5 as (5) or 5-.
+    cell = re.sub(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", cell.replace("\u2212", "-"))
     for pattern, mark in GROUPED.items():
         cell = re.sub(mark, "", cell) if re.match(pattern, cell) else cell
     with contextlib.suppress(ValueError):

@@ -13,7 +13,7 @@ from psrmoe.reading.columns import Column, unusable
 Path = tuple[str, ...]  # The names from the outermost group to the variable
 # Shorter arrays in a file of variables are settings, not signals.
 _SHORTEST_VARIABLE = 16
-# No rig has this many channels. So many signals are records, and may run along either axis.
+# No rig has this many channels. So many columns may be the samples of one record a row.
 MOST_CHANNELS = 256
 
 
@@ -24,7 +24,7 @@ def array_columns(name: str, array: np.ndarray) -> list[Column]:
         return [Column((name,) if name else (), array)]
     if array.ndim > 2:
         return [unusable(name, f"{called} has shape {array.shape}: more than two axes")]
-    if min(array.shape) >= MOST_CHANNELS or array.shape[0] == array.shape[1]:
+    if array.shape[0] >= array.shape[1] >= MOST_CHANNELS:
         problem = f"{called} has shape {array.shape}, so either axis may be time"
         return [unusable(name, f"{problem}. Save each record as a file of its own")]
     channels = array.T if array.shape[0] > array.shape[1] else array

@@ -12,7 +12,7 @@ import filelock
 import numpy as np
 
 from psrmoe.errors import DamagedError, InputError, brief
-from psrmoe.files import replacing, write_text
+from psrmoe.files import is_text, replacing, write_text
 from psrmoe.runs import upgrade
 from psrmoe.runs.identity import GUARDED_SPLIT, identity
 
@@ -39,6 +39,8 @@ class RunFolder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
+        if not is_text(str(self.path)):
+            raise InputError(f"Orbax cannot use {self.path}, whose name is not UTF-8. Rename it.")
         self.checkpoints = self.path / "checkpoints"
         self.events = self.path / "events"
 

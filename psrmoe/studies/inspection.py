@@ -7,6 +7,7 @@ from pathlib import Path
 import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
+from tqdm import tqdm
 
 from psrmoe import drawing
 from psrmoe.data import manifest
@@ -53,7 +54,7 @@ def _training_signal(task: Task, label: str) -> np.ndarray:
 def suggest_embeddings(task: Task) -> dict[str, Embedding]:
     """From each class's longest clean training signal. One that allows no embedding is left out."""
     embeddings = {}
-    for label in shown_labels(task):
+    for label in tqdm(shown_labels(task), "embeddings", unit="class", leave=False, delay=1):
         x = _training_signal(task, label)[: 1 << 16]
         try:
             delay = selection.choose_delay(x)

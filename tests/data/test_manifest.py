@@ -41,6 +41,7 @@ def test_mixed_rates_go_to_the_lowest(load):
         (CLEAN.replace("/", "\\").replace("12000", "12 kHz").replace("24000", "24 000"), "utf-8"),
         (CLEAN.replace("12000", '"12,000"').replace("24000", "24.000"), "utf-8"),
         (CLEAN.replace("c.npy,défaut", "c.npy,Défaut "), "utf-8"),
+        (CLEAN.replace("good", "good\u00a0\u200b"), "utf-8"),
         ("\n".join(CLEAN.splitlines()[i] for i in (0, 3, 1, 2)), "utf-8"),
     ],
 )

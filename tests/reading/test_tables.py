@@ -1,3 +1,4 @@
+import re
 import tempfile
 from pathlib import Path
 
@@ -51,6 +52,14 @@ WITH_TIME = {
     "remarks": table("{t:.7f},{x}", "time,accel,comment\n").replace("\n0.01", ",knock\n0.01"),
     "time of day": table("{x};31.12.2024 10:11:1{t:.7f}", "accel;when\n"),
     "date and time apart": table("2024-03-01 10:11:1{t:.7f} {x}", "time accel\n"),
+    "no units": CLEAN.replace("accel\n", "accel\n-,-\n"),
+    "negatives in brackets": re.sub(r",-(.*)", r",(\1)", CLEAN),
+    "trailing minus": re.sub(r",-(.*)", r",\1-", CLEAN),
+    "full-width digits": CLEAN.replace("0.1", "０．１"),
+    "dates and empty rows": table("2024-03-01T10:11:1{t:.7f},{x}\n,", "when,accel\n") + "End",
+    "dates and Unicode minus": table("2024\0{i:03d}T10:11:1{t:.6f},{x}", "when,accel\n")
+    .replace("-", "\u2212")
+    .replace("\0", "-"),
     "coarse times": table("{t:.4f},{x}", "t,accel\n"),
 }
 
@@ -176,6 +185,8 @@ def with_line(number, line):
         (with_line(41, '0.0032500,"0.5'), {}, "row 41 has a quote that is not closed"),
         ("\n\n" + with_line(41, "0.0032500,").replace("\n", "\n\n"), {}, "row 83 is empty"),
         (with_line(41, "0.0032500,9.9e37"), {}, r"row 41 is 9.9e\+37, which marks an overload"),
+        (table("{x}", "accel\nabout 0.1257\n"), {"rate": 1}, "row 2 is empty"),
+        (table("{x}", '0.5\n""\n'), {"rate": 1}, "row 2 is empty"),
         (CLEAN + "0.025", {}, "row 302 is empty"),
         ("0.5\n0.25\nbad\n" + table("{x}"), {"rate": 1}, "row 3 is empty"),
         (table("{t:.7f},{x} g", "time,accel\n"), {}, "no numeric signal"),
