@@ -12,8 +12,8 @@ import numpy as np
 import psrmoe
 from benchmarks import ours, scaling, timing
 from benchmarks.peers import numpy_maps
-from psrmoe.models.paednet import MapView
-from psrmoe.models.registry import ModelSpec
+from psrmoe.models.paednet.sizes import MapView
+from psrmoe.models.spec import ModelSpec
 
 VIEW = MapView()
 _STEPS_A_DISPATCH = 10

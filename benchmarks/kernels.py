@@ -13,8 +13,7 @@ import numpy as np
 from flax import nnx
 
 from benchmarks import timing
-from psrmoe import allocator
-from psrmoe.models import conv, norm, pooling
+from psrmoe.layers import conv, norm, pooling
 
 _MAPS = (16, 16, 128)
 
@@ -54,7 +53,6 @@ def _forward_and_backward(function: Callable, arrays: list[jax.Array]) -> timing
 
 
 def main() -> None:
-    allocator.tune()
     rng = np.random.default_rng(0)
     print(f"{'kernel':<26}{'ours, ms':>10}{'plain, ms':>11}{'ratio':>8}")
     for name, (ours, plain, shapes) in KERNELS.items():

@@ -8,11 +8,14 @@ import numpy as np
 from psrmoe.data.dataset import Dataset, Example
 from psrmoe.data.dealing import Segment
 from psrmoe.data.windows import Windows
+from psrmoe.models.batch import Augmentation
+from psrmoe.models.net import method
 from psrmoe.models.network import Network
-from psrmoe.models.registry import ModelSpec
+from psrmoe.models.recipe import Recipe, Stage
+from psrmoe.models.spec import ModelSpec
 from psrmoe.serving.model import Model
-from psrmoe.training import parallel, recipes, stages
-from psrmoe.training.batches import Augmentation, Draw, Sampler
+from psrmoe.training import parallel, stages
+from psrmoe.training.batches import Draw, Sampler
 
 CLASSES = 10
 SNRS_DB = (0.0, -2.0, -4.0, -6.0)
@@ -37,8 +40,8 @@ class Job:
         )
         return Sampler(windows, SNRS_DB, 0.0, True, self.augmentation)
 
-    def stage(self, network: Network) -> stages.Stage:
-        recipe = recipes.Recipe(
+    def stage(self, network: Network) -> Stage:
+        recipe = Recipe(
             steps=10_000,
             denoiser_steps=10_000,
             joint_steps=0,
@@ -51,7 +54,7 @@ class Job:
             class_weights=None,
             augmentation=self.augmentation,
         )
-        return recipes.stages_for(network.abstract.model, recipe)[0]
+        return method(model := network.abstract.model, "stages")(model, recipe)[0]
 
 
 PAEDNET = ModelSpec("paednet", CLASSES, 1024)

@@ -46,7 +46,7 @@ def _measure(name: str, arguments: argparse.Namespace) -> dict[str, Any] | None:
 
     import psrmoe
 
-    psrmoe.use_all_cores()  # Its allocator settings serve the peers too.
+    psrmoe.use_all_cores()
     from benchmarks import cases
 
     machine = _machine()

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from psrmoe.experiment import Experiment
+    from psrmoe.runs.setup import Experiment
 
 GOAL = 0.9
 PEER_LIMIT = 12
@@ -28,7 +28,7 @@ _RESIZED = 224
 
 def _experiment() -> "Experiment":
     from psrmoe.configs.loading import load_config
-    from psrmoe.experiment import Experiment
+    from psrmoe.runs.setup import Experiment
 
     return Experiment.prepare(load_config("paednet:cwru", _RECIPE | {"noise.clean_share": "0"}))
 
@@ -60,12 +60,10 @@ def _customary() -> Iterator[float]:
 
     from benchmarks.peers import numpy_maps, torch_paednet
     from benchmarks.peers.forms import DEVICE
-    from psrmoe import allocator
 
-    allocator.tune()
     experiment, rng = _experiment(), np.random.default_rng(0)
-    sampler, train = experiment.sampler, experiment.config.train
-    model = torch_paednet.PaEDNet(len(experiment.data.labels), grouped=True).to(DEVICE)
+    sampler, train = experiment.sampler, experiment.task.config.train
+    model = torch_paednet.PaEDNet(len(experiment.task.data.labels), grouped=True).to(DEVICE)
     model.classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def maps(windows: np.ndarray, noisy: bool) -> torch.Tensor:
@@ -108,17 +106,17 @@ def _customary() -> Iterator[float]:
 
 def _race(side: str, limit_s: float | None) -> tuple[float, float]:
     """The seconds that `side` ran, and its best accuracy by then."""
-    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as scores:
-        from psrmoe import runtime
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as scores:
+        from psrmoe.base import cache
 
         # Downloads are not part of the race.
-        data = os.environ.get("PSRMOE_DATA") or str(runtime.cache_dir() / "downloads")
+        data = os.environ.get("PSRMOE_DATA") or str(cache.cache_dir() / "downloads")
         start = time.perf_counter()
         try:
             subprocess.run(
                 [sys.executable, "-m", "benchmarks.time_to_accuracy", side],
                 cwd=Path(__file__).parents[1],
-                env=os.environ | {"PSRMOE_CACHE": cache, "PSRMOE_DATA": os.path.abspath(data)},
+                env=os.environ | {"PSRMOE_CACHE": empty, "PSRMOE_DATA": os.path.abspath(data)},
                 stdout=scores,
                 timeout=limit_s,
                 check=True,

@@ -12,8 +12,6 @@ from typing import Any
 import jax
 import psutil
 
-from psrmoe import allocator
-
 # A call returns only when its result is ready.
 Call = Callable[[], Any]
 # Thread pools spin for a while after their last job, and would slow the next form down.
@@ -36,7 +34,6 @@ def timed(call: Call) -> float:
 def interleave(forms: Mapping[str, Call], rounds: int) -> dict[str, Timing]:
     """Each form takes `rounds` turns. A turn is one untimed call, then at least two timed ones."""
     first = {name: timed(call) for name, call in forms.items()}
-    allocator.compact()  # For every form, the peers too.
     samples: dict[str, list[float]] = {name: [] for name in forms}
     for _ in range(rounds):
         for name, call in forms.items():

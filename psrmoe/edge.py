@@ -264,7 +264,10 @@ class Diagnoser:
             ValueError: If the samples cannot be diagnosed. The message names the cause.
         """
         if (samples := np.asarray(samples)).ndim != 1 or samples.dtype.kind not in "fiu":
-            raise ValueError("it must be one channel of finite samples")
+            raise ValueError(
+                "it must be one channel of real samples, with one axis, "
+                f"not {samples.dtype} of shape {samples.shape}"
+            )
         samples, rate_hz, size = narrow(samples), float(rate_hz), self.window
         if not (pieces := self._live_pieces(samples, rate_hz)):
             raise ValueError("it stands still within every window: it holds no vibration")

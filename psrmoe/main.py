@@ -14,8 +14,9 @@ from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from psrmoe import commands, flags, interrupts
-from psrmoe.errors import DivergedError, InputError, brief
+from psrmoe.base import interrupts
+from psrmoe.base.errors import DivergedError, InputError, brief
+from psrmoe.cli import commands, flags
 
 _TAKE_CONFIG_KEYS = ("train", "evaluate", "sweep", "inspect")
 

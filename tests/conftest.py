@@ -10,7 +10,7 @@ jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # GPUs and TPUs round matmuls by default, which the comparisons with references would see.
 jax.config.update("jax_default_matmul_precision", "highest")
-# Compiling takes most of the tests' time. Those that start a process still optimise.
+# Compiling takes most of the tests' time.
 jax.config.update("jax_disable_most_optimizations", True)
 
 hypothesis.settings.register_profile(
@@ -32,14 +32,21 @@ def isolated(tmp_path_factory):
         return resolve(host, *args, **kwargs)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PSRMOE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        # Every worker and every process that they start shares the compiled programs.
+        base = tmp_path_factory.getbasetemp()
+        shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+        patch.setenv("PSRMOE_CACHE", str(shared / "cache"))
         patch.setenv("ORT_DISABLE_TELEMETRY", "1")
         patch.setenv("no_proxy", "127.0.0.1")
         patch.delenv("PSRMOE_DATA", raising=False)
         patch.setattr(socket, "getaddrinfo", loopback_only)
-        from psrmoe import runtime
+        from psrmoe.base import cache
+        from psrmoe.training import parallel
 
-        runtime.cache_compiled_programs()
+        cache.cache_compiled_programs()
+        # Four devices on two busy cores mostly wait for each other. Runs in processes of their
+        # own, and the tests of a step, use several.
+        patch.setattr(parallel, "devices_for", lambda batch_size: jax.local_devices()[:1])
         yield
 
 
@@ -59,9 +66,8 @@ def real_data(monkeypatch):
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Runs the command line in this process. Returns its output, if it has the expected status."""
-    from psrmoe import allocator, main
+    from psrmoe import main
 
-    monkeypatch.setattr(allocator, "tune", lambda: None)
     monkeypatch.setattr(main, "_show_messages", lambda level: None)
 
     def run(*arguments, status=0):

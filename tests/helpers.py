@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import math
 import os
@@ -8,10 +9,12 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from psrmoe.configs.loading import load_config
 from psrmoe.data.dataset import Dataset, Example
-from psrmoe.training import parallel
+from psrmoe.data.table import DATA_SETS
+from psrmoe.models.batch import AXIS
 
 ROOT = Path(__file__).parents[1]
 OWN_MODEL = f"{ROOT}/examples/own_model.py:TinyCNN"
@@ -53,11 +56,15 @@ def flags(settings):
     return [f"--config.{key}={value}" for key, value in settings.items()]
 
 
-def start(*arguments, devices=1, cwd=None):
-    """The command line in a new process, on CPU devices."""
+def start(*arguments, devices=1, cwd=None, optimize=False):
+    """The command line in a new process, on CPU devices. Optimising pays only in a long run."""
+    settings = {
+        "JAX_NUM_CPU_DEVICES": str(devices),
+        "JAX_DISABLE_MOST_OPTIMIZATIONS": str(not optimize),
+    }
     return subprocess.Popen(
         [sys.executable, "-m", "psrmoe.main", *map(str, arguments)],
-        env=os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)},
+        env=os.environ | {"JAX_PLATFORMS": "cpu"} | settings,
         cwd=cwd,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -92,6 +99,10 @@ def metrics_of(workdir):
     return json.loads((workdir / "metrics.json").read_text())
 
 
+def scalars(workdir, tag):
+    return EventAccumulator(str(workdir / "events")).Reload().Scalars(tag)
+
+
 def dataset(*rows):
     """A data set from rows of (label, length, facts). Each sample's value is unique to it."""
     examples, offset = [], 0
@@ -99,13 +110,13 @@ def dataset(*rows):
         samples = np.arange(offset, offset + length, dtype=np.float32)
         examples.append(Example(f"r{i}", samples, label, **{"source": f"r{i}", **facts}))
         offset += length
-    return Dataset("test", tuple(dict.fromkeys(row[0] for row in rows)), 1000.0, tuple(examples))
+    return Dataset("own", tuple(dict.fromkeys(row[0] for row in rows)), 1000.0, tuple(examples))
 
 
 def on_devices(function, count):
     mapped = jax.pmap(
         function,
-        parallel.AXIS,
+        AXIS,
         in_axes=(None, 0),
         out_axes=None,
         devices=jax.devices("cpu")[:count],
@@ -123,3 +134,9 @@ def flip_bit(path, share=0.5):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def serve(monkeypatch, data):
+    """Make `data` the simulated rig."""
+    entry = dataclasses.replace(DATA_SETS["simulated"], load=lambda: data)
+    monkeypatch.setitem(DATA_SETS, "simulated", entry)

@@ -10,10 +10,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import psrmoe
 from psrmoe import InputError, experiment, runs
+from psrmoe.base.errors import DivergedError
 from psrmoe.data import simulated
-from psrmoe.errors import DivergedError
+from psrmoe.runs.setup import Experiment
 from psrmoe.training.batches import Sampler
-from tests.helpers import TINY, config, contents, saved_step
+from psrmoe.training.loop import Trainer
+from tests.helpers import TINY, config, contents, saved_step, scalars, serve
 
 SPECTRUM = {"train.steps": 100, "train.validate_every": 20, "train.checkpoint_every": 20}
 
@@ -50,7 +52,7 @@ def test_a_run_leaves_its_record(finished):
 
 def test_a_moved_run_loads_and_gives_the_tested_model(finished, tmp_path):
     model = psrmoe.load(shutil.copytree(finished.path, tmp_path / "moved"))
-    windows = experiment.Experiment.prepare(config("baseline:spectrum,demo")).test_windows()
+    windows = Experiment.prepare(config("baseline:spectrum,demo")).task.test_windows()
     numbers = np.arange(len(windows))
     probabilities = model.probabilities(windows.samples(numbers))
     assert (
@@ -113,10 +115,10 @@ def test_neither_the_target_snr_nor_the_test_part_reaches_training_or_selection(
     monkeypatch.setattr(Sampler, "draw", spy)
     first = run(tmp_path / "a", levels | {"noise.test_snr_db": -10}, spec)
     assert seen == {-4, -6, -8}
-    prepared = experiment.Experiment.prepare(config(spec, levels))
-    for example, start, stop in prepared.split.test:
-        prepared.data.examples[example].samples[start:stop] = np.sin(np.arange(start, stop))
-    monkeypatch.setattr(simulated, "load", lambda: prepared.data)
+    prepared = Experiment.prepare(config(spec, levels))
+    for example, start, stop in prepared.task.split.test:
+        prepared.task.data.examples[example].samples[start:stop] = np.sin(np.arange(start, stop))
+    serve(monkeypatch, prepared.task.data)
     second = run(tmp_path / "b", levels | {"noise.test_snr_db": -20}, spec)
     assert same_weights(first, second)
     assert second.metrics()["test"][-1]["accuracy"] < 0.5 < first.metrics()["test"][-1]["accuracy"]
@@ -132,7 +134,7 @@ def test_shuffled_labels_score_near_chance(tmp_path, monkeypatch):
         )
         for (e, at), label in zip(pieces, labels, strict=True)
     )
-    monkeypatch.setattr(simulated, "load", lambda: dataclasses.replace(data, examples=examples))
+    serve(monkeypatch, dataclasses.replace(data, examples=examples))
     settings = {
         "data.split": "recording",
         "train.steps": 600,
@@ -163,18 +165,24 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(finished, tmp_pa
     assert same_weights(run(tmp_path), finished)
 
 
-def test_early_stopping_keeps_the_best_weights(tmp_path):
-    settings = {
-        "train.learning_rate": 30,
-        "train.steps": 2000,
-        "train.warmup_share": 0.9,
-        "train.patience": 2,
-    }
-    folder = run(tmp_path, settings | {"noise.train_snr_db": -25})
+def test_early_stopping_keeps_the_best_weights(tmp_path, monkeypatch):
+    validated, validate = {}, Trainer._validate
+
+    def spy(self, stage, scorer, state):
+        validated[int(state.steps)] = self._network.layout.unpack(np.array(state.average))
+        validate(self, stage, scorer, state)
+
+    monkeypatch.setattr(Trainer, "_validate", spy)
+    settings = {"train.learning_rate": 30, "train.steps": 2000, "train.warmup_share": 0.9}
+    folder = run(tmp_path, settings | {"train.patience": 2, "noise.train_snr_db": -25})
     (stage,) = folder.metrics()["stages"]
-    losses = EventAccumulator(str(folder.events)).Reload().Scalars("classifier/validation/loss")
+    best = min(scalars(tmp_path, "classifier/validation/loss"), key=lambda event: event.value)
     assert stage["steps"] == stage["best_step"] + 2 * 20 < 2000
-    assert stage["validation_loss"] == pytest.approx(min(e.value for e in losses))
+    assert (stage["best_step"], stage["validation_loss"]) == (best.step, pytest.approx(best.value))
+    kept, name = folder.load_model(), "model/head/kernel"
+    assert [n for n, own in validated.items() if np.array_equal(own[name], kept[name])] == [
+        best.step
+    ]
 
 
 @pytest.mark.parametrize(
@@ -182,7 +190,7 @@ def test_early_stopping_keeps_the_best_weights(tmp_path):
     [
         {"psr.view": "full", "data.window": 160, "model.denoiser": "dncnn"},
         {"psr.view": "resized", "psr.size": 16, "model.denoiser": "none"},
-        {"train.dtype": "bfloat16", "train.joint_steps": 20},
+        {"train.dtype": "bfloat16", "train.joint_steps": 20, "model.experts": 4},
     ],
 )
 def test_other_views_and_precisions_train(tmp_path, settings):
@@ -193,6 +201,8 @@ def test_other_views_and_precisions_train(tmp_path, settings):
     losses = [e.value for e in events.Scalars("classifier/train/loss")]
     assert losses[-1] < min(losses[0], np.log(4))
     assert {value.dtype for value in folder.load_model().values()} == {np.dtype("float32")}
+    if experts := settings.get("model.experts"):
+        assert folder.internals()["experts"].shape[1:] == (4, experts)
 
 
 def test_rgafnet_learns_and_its_router_does_not_collapse(tmp_path):
@@ -214,9 +224,9 @@ def test_own_recordings_get_a_window_of_two_shaft_turns(tmp_path):
         np.save(tmp_path / f"{name}.npy", np.random.default_rng(seed).standard_normal(50_000))
     (tmp_path / "m.csv").write_text("path,label,rate,rpm\na.npy,a,20000,1000\nb.npy,b,40000,1400\n")
     settings = {"data.manifest": tmp_path / "m.csv"}
-    assert experiment.Experiment.prepare(config("paednet:own", settings)).config.data.window == 4096
-    chosen = experiment.Experiment.prepare(config("paednet:own", settings | {"data.window": 512}))
-    assert chosen.config.data.window == 512
+    assert Experiment.prepare(config("paednet:own", settings)).task.config.data.window == 4096
+    chosen = Experiment.prepare(config("paednet:own", settings | {"data.window": 512}))
+    assert chosen.task.config.data.window == 512
 
 
 def test_real_cwru_is_learnt_at_minus_6_db(real_data, tmp_path):

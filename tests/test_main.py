@@ -5,6 +5,9 @@ import sys
 import jax
 import pytest
 
+from psrmoe import InputError
+from psrmoe.training import parallel
+from psrmoe.training.parallel import devices_for
 from tests.helpers import ROOT, finish, metrics_of, start
 
 
@@ -42,7 +45,7 @@ def test_flags_come_from_a_flagfile_too(tmp_path, cli):
 
 
 def test_the_demo_scores_90_percent_outside_the_checkout(tmp_path):
-    output = finish(start("--config=paednet:demo", devices=2, cwd=tmp_path))
+    output = finish(start("--config=paednet:demo", devices=2, cwd=tmp_path, optimize=True))
     assert output.startswith("Devices: 2 x cpu")
     assert "PaEDNet on simulated data" in output
     (workdir,) = (tmp_path / "runs").glob("paednet-simulated-*")
@@ -61,11 +64,6 @@ def test_the_demo_scores_90_percent_outside_the_checkout(tmp_path):
         ([f"--workdir={ROOT}/README.md"], "Cannot write to the workdir"),
         (["--workdir=l\udce4ger"], "whose name is not UTF-8"),
         (["--processes=2"], "go together"),
-        pytest.param(
-            ["--config.train.batch_size=30"],
-            "which 4 devices do not divide",
-            marks=pytest.mark.skipif(jax.device_count() != 4, reason="needs the 4 CPU devices"),
-        ),
     ],
 )
 def test_bad_input_gets_one_message_and_writes_nothing(
@@ -81,7 +79,8 @@ def test_bad_input_gets_one_message_and_writes_nothing(
 
 SWALLOWING = """
 import gc, os, signal, sys, time
-from psrmoe import commands, main
+from psrmoe.cli import commands
+from psrmoe import main
 
 def train(options):
     gc.callbacks.append(lambda *_: signal.raise_signal(signal.SIGINT))
@@ -98,3 +97,11 @@ main.run()
 def test_ctrl_c_is_never_swallowed():
     done = subprocess.run([sys.executable, "-c", SWALLOWING], capture_output=True, text=True)
     assert (done.returncode, done.stderr.split()[0]) == (130, "Interrupted.")
+
+
+def test_an_accelerators_devices_must_divide_the_batch_and_a_cpu_takes_fewer(monkeypatch):
+    monkeypatch.setattr(parallel, "devices_for", devices_for)
+    assert (parallel.windows_a_device(32), parallel.windows_a_device(30)) == (8, 10)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    with pytest.raises(InputError, match="which 4 devices do not divide"):
+        parallel.windows_a_device(30)

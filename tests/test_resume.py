@@ -26,7 +26,10 @@ def assert_same_model(first, second, tolerance):
         )
 
 
-def test_a_run_killed_at_any_point_ends_as_one_left_alone_and_compiles_nothing_anew(tmp_path):
+def test_a_run_killed_at_any_point_ends_as_one_left_alone_and_compiles_nothing_anew(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PSRMOE_CACHE", str(tmp_path / "cache"))
     alone, killed = tmp_path / "alone", tmp_path / "killed"
     finish(start(*PAEDNET, "--workdir", alone))
     compiled = set(Path(os.environ["PSRMOE_CACHE"], "compiled").iterdir())

@@ -20,7 +20,7 @@ from psrmoe import edge, runs
 from psrmoe.data import cwru, pu, simulated
 from psrmoe.reading import mat
 from psrmoe.runs.continuation import stored_config
-from psrmoe.task import Task
+from psrmoe.runs.task import Task
 from psrmoe.training.conditions import Condition
 
 # The group, the true label if there is one, the samples and their rate

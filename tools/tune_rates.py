@@ -15,9 +15,10 @@ import numpy as np
 import optax
 
 import psrmoe
-from psrmoe import runtime
+from psrmoe.base import cache
 from psrmoe.configs.loading import load_config
-from psrmoe.experiment import Experiment
+from psrmoe.models.recipe import Stage
+from psrmoe.runs.setup import Experiment
 from psrmoe.training import parallel, stages
 
 RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
@@ -26,9 +27,9 @@ _FIRST_TRIED = (1e-3, 3e-3, 1e-2)
 
 def _trials(experiment: Experiment) -> Callable[[float], tuple[float, float]]:
     """From a rate to the validation loss, and the accuracy on validation windows at 0 dB."""
-    network, config, stage = experiment.network, experiment.config, experiment.stages()[0]
+    network, config, stage = experiment.network, experiment.task.config, experiment.stages()[0]
 
-    def at(rate: float) -> stages.Stage:
+    def at(rate: float) -> Stage:
         # As a factor in the optimiser's state, the rate changes no compiled program.
         scale = optax.inject_hyperparams(optax.scale)(rate / config.train.learning_rate)
         updates = (
@@ -76,7 +77,7 @@ if __name__ == "__main__":
     parser.add_argument("configs", nargs="+")
     parser.add_argument("--steps", type=int, default=300)
     arguments = parser.parse_args()
-    runtime.cache_compiled_programs()
+    cache.cache_compiled_programs()
     psrmoe.use_all_cores()
     for spec in arguments.configs:
         tune(spec, arguments.steps)

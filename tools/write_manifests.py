@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
+from psrmoe.base.errors import InputError
 from psrmoe.data import cwru, pu
 from psrmoe.data.manifest_rows import COLUMNS
-from psrmoe.errors import InputError
 from psrmoe.reading import mat
 
 Rows = Iterator[dict[str, Any]]

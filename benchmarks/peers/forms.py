@@ -14,8 +14,8 @@ from benchmarks.ours import Job
 from benchmarks.peers import numpy_maps, torch_paednet, torch_rgafnet
 from benchmarks.peers.torch_rgafnet import standardize
 from benchmarks.peers.weights import copy_weights
-from psrmoe.models.paednet import MapView
-from psrmoe.models.registry import ModelSpec
+from psrmoe.models.paednet.sizes import MapView
+from psrmoe.models.spec import ModelSpec
 from psrmoe.training.batches import Draw
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from psrmoe.models import mpo
+from psrmoe.layers import mpo
 
 
 def _unit_vectors(x: Tensor, delay: int, dimension: int) -> Tensor:

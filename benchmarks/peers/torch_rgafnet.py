@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from psrmoe.dsp.descriptors import BANDS, DESCRIPTORS
-from psrmoe.models import paths
+from psrmoe.models.rgafnet import paths
 
 
 def _conv(inputs: int, outputs: int, taps: int) -> nn.Conv2d:

@@ -9,28 +9,17 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from psrmoe.configs import baseline, paednet, rgafnet
-from psrmoe.errors import InputError, suggestion
+from psrmoe.base.errors import InputError, suggestion
+from psrmoe.configs import baseline, paednet, rgafnet, validation
+from psrmoe.configs.key import literal
+from psrmoe.configs.keys import KEYS, flatten
+from psrmoe.configs.plain import config_from, plain
 
 SHIPPED = {
     "paednet": paednet.get_config,
     "rgafnet": rgafnet.get_config,
     "baseline": baseline.get_config,
 }
-OPTIONAL = ("data.manifest", "data.window", "data.stride", "model.code")
-_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_NAMES = ("test_conditions", "test_bearings", "split_in_time", "pu_conditions", "test_kinds")
-_ELEMENTS = {"loads": int, **dict.fromkeys(_NAMES, str)}  # Other tuples hold floats.
-_KINDS = {int: "a whole number", float: "a number", bool: "True or False"}
-
-
-def flatten(config: Mapping[str, Any] | ConfigDict, prefix: str = "") -> dict[str, Any]:
-    """Every value of a config under its dotted key."""
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        nested = isinstance(value, Mapping | ConfigDict)
-        flat |= flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
-    return flat
 
 
 def _from_file(path: Path, variant: str, shipped: Collection[str]) -> ConfigDict:
@@ -55,34 +44,20 @@ def _from_file(path: Path, variant: str, shipped: Collection[str]) -> ConfigDict
     return config
 
 
-def _convert(text: str, kind: type) -> Any:
-    parsers: dict[type, Callable[[str], Any]] = {bool: lambda text: _BOOLEANS[text.lower()]}
-    return parsers.get(kind, kind)(text)
-
-
-def set_from_text(config: ConfigDict, key: str, text: str) -> None:
-    """Set one key from the command line. A tuple is `(-4,-6)`, `-4,-6` or `-4`."""
-    if key not in (keys := flatten(config)):
-        elsewhere = [k for k in keys if k.endswith("." + key.rpartition(".")[2])]
-        hint = f" Did you mean {elsewhere[0]}?" if elsewhere else suggestion(key, keys)
-        raise InputError(f"Unknown config key {key!r}.{hint}")
-    group, _, name = key.rpartition(".")
-    parent = config[group] if group else config
-    kind = parent.get_type(name)
-    element = _ELEMENTS.get(name, float) if kind is tuple else kind
-    try:
-        if key in OPTIONAL and text.lower() == "none":
-            parent[name] = None
-        elif kind is tuple:
-            items = (item.strip().strip("'\"") for item in text.strip().strip("()[]").split(","))
-            parent[name] = tuple(_convert(item, element) for item in items if item)
-        else:
-            parent[name] = _convert(text, kind)
-    except (ValueError, KeyError):
-        each = "each item of " if kind is tuple else ""
-        raise InputError(
-            f"In the config, {each}{key} must be {_KINDS[element]}, not {text!r}."
-        ) from None
+def set_key(config: ConfigDict, name: str, value: Any) -> None:
+    """Set one key, or one entry of a mapping. Text is read as it is on the command line."""
+    if (key := KEYS.get(name.rpartition(".")[0])) and key.kind is dict:
+        value = literal(value) if isinstance(value, str) else value
+        name, value = key.name, flatten(config)[key.name] | {name.rpartition(".")[2]: value}
+    if not (key := KEYS.get(name)):
+        elsewhere = [other for other in KEYS if other.endswith("." + name.rpartition(".")[2])]
+        hint = f" Did you mean {elsewhere[0]}?" if elsewhere else suggestion(name, KEYS)
+        raise InputError(f"Unknown config key {name!r}.{hint}")
+    value = key.parse(value) if isinstance(value, str) else plain(value)
+    if key.is_tuple and isinstance(value, int | float):
+        value = (value,)
+    group, _, own = name.rpartition(".")
+    (config[group] if group else config)[own] = value
 
 
 def parse_spec(spec: str) -> tuple[str, str]:
@@ -98,9 +73,10 @@ def resolve(spec: str, shipped: Mapping[str, Callable[[str], ConfigDict]]) -> Co
     return shipped[name](variant) if name in shipped else _from_file(Path(name), variant, shipped)
 
 
-def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> ConfigDict:
+def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
     """A run's config, with `overrides` applied."""
-    config = resolve(spec, SHIPPED)
+    validation.require_every_key(config := resolve(spec, SHIPPED))
+    config = config_from(flatten(config))
     for key, text in (overrides or {}).items():
-        set_from_text(config, key, text)
+        set_key(config, key, text)
     return config

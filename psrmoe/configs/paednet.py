@@ -7,4 +7,4 @@ from psrmoe.configs import protocols
 
 def get_config(variant: str = "") -> ConfigDict:
     """`variant` is `[cwru|pu|jnu|demo|own][,paper]`."""
-    return protocols.build("paednet", "paednet", protocols.words_of(variant), "cwru")
+    return protocols.build("paednet", "paednet", protocols.words_of(variant))

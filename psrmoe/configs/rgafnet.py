@@ -7,4 +7,4 @@ from psrmoe.configs import protocols
 
 def get_config(variant: str = "") -> ConfigDict:
     """`variant` is `[jnu|pu|cwru|demo|own][,paper]`."""
-    return protocols.build("rgafnet", "rgafnet", protocols.words_of(variant), "jnu")
+    return protocols.build("rgafnet", "rgafnet", protocols.words_of(variant))

@@ -7,8 +7,10 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from psrmoe.configs import protocols
+from psrmoe.configs.keys import KEYS
 from psrmoe.configs.plain import plain
-from psrmoe.data import pu
+from psrmoe.data.entry import Entry
+from psrmoe.data.table import DATA_SETS
 
 Keys = Mapping[str, Any]
 
@@ -47,10 +49,16 @@ def _denoised_by(*denoisers: str) -> list[Keys]:
     return [_paednet_with("model.denoiser", name) for name in denoisers]
 
 
+def _entry(variant: str) -> Entry:
+    config = protocols.build("paednet", "paednet", protocols.words_of(variant))
+    return DATA_SETS[config.data.name]
+
+
 def _published_noise(protocol: str, data: str) -> dict[str, Any]:
     """The paper's noise levels, which the `own` variant would otherwise replace."""
-    noise = protocols.build(protocol, protocol, ["pu" if data == "pu" else "cwru"], "").noise
-    return {f"noise.{key}": noise[key] for key in ("train_snr_db", "clean_share")}
+    own = _entry(data).settings.get(protocol, {})
+    names = "noise.train_snr_db", "noise.clean_share"
+    return {name: own.get(name, KEYS[name].default_under(protocol)) for name in names}
 
 
 def _paper_table(
@@ -76,25 +84,14 @@ def _fair_test(title: str, settings: Callable[[str], list[Keys]], variant: str) 
 
 
 def _bearing_folds(data: str) -> list[Keys]:
-    split = {"data.split": "bearing"}
-    if data == "cwru":  # Each fault size is another bearing. There is only one healthy one.
-        task = split | {"data.cwru_classes": 4, "data.split_in_time": ("normal",)}
-        return [
-            task | {"data.test_bearings": (f"inner {size}", f"ball {size}", f"outer {size}")}
-            for size in ("007", "014", "021")
-        ]
-    if data == "pu":
-        folds = zip(*pu.TASKS[3].classes.values(), strict=True)
-        return [split | {"data.test_bearings": fold} for fold in folds]
-    return [split | {"data.split_seed": seed} for seed in range(3)]
+    folds = _entry(data).folds.get("bearing") or [{"data.split_seed": seed} for seed in range(3)]
+    return [{"data.split": "bearing", **fold} for fold in folds]
 
 
 def _condition_folds(data: str) -> list[Keys]:
-    split: dict[str, Any] = {"data.split": "condition"}
-    if data == "cwru":
-        split["data.loads"] = (0, 1, 2, 3)
-    held_out = {"cwru": tuple("0123"), "pu": tuple(pu.RPM)}.get(data)
-    return [split | {"data.test_conditions": (one,)} for one in held_out] if held_out else [split]
+    return [
+        {"data.split": "condition", **fold} for fold in _entry(data).folds.get("condition", [{}])
+    ]
 
 
 def _leak(data: str) -> list[Keys]:

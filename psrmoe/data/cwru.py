@@ -1,14 +1,17 @@
 """Case Western Reserve University: ten classes at the drive end, under four loads."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from psrmoe.data.dataset import Example
+from psrmoe.base.errors import InputError
+from psrmoe.data import public
+from psrmoe.data.dataset import Dataset, Example
 from psrmoe.data.download import RemoteFile
+from psrmoe.data.entry import Entry
 from psrmoe.edge import resample
-from psrmoe.errors import InputError
 from psrmoe.reading import mat
 
 URL = "https://engineering.case.edu/sites/default/files/{name}"
@@ -99,3 +102,35 @@ def examples(part: str, paths: dict[str, Path], notes: list[str]) -> Iterator[Ex
         rate_hz = NORMAL_RATE_HZ if label == "normal" else RATE_HZ
         samples = resample(samples.ravel().astype(np.float32), rate_hz, RATE_HZ)
         yield Example(name, samples, label, name, label, str(load), RPM[load])
+
+
+PUBLISHED = public.Published("cwru", __doc__, RATE_HZ, PARTS, files, examples)
+
+
+def load(loads: Sequence[int], classes: int = 10) -> Dataset:
+    """Ten classes, or four: each fault type, with its three sizes as three bearings."""
+    label_of = {name: name if classes == 10 else name.split()[0] for name in FIRST_FILE}
+    return public.load(
+        PUBLISHED,
+        [PARTS[load] for load in sorted(set(loads))],
+        tuple(dict.fromkeys(label_of.values())),
+        lambda example: dataclasses.replace(example, label=label_of[example.label]),
+    )
+
+
+# Each fault size is another bearing. There is only one healthy one.
+_BY_TYPE = {"data.cwru_classes": 4, "data.split_in_time": ("normal",)}
+ENTRY = Entry(
+    "CWRU",
+    load,
+    keys=("loads", "cwru_classes"),
+    folds={
+        "bearing": [
+            _BY_TYPE | {"data.test_bearings": (f"inner {size}", f"ball {size}", f"outer {size}")}
+            for size in ("007", "014", "021")
+        ],
+        "condition": [{"data.loads": (0, 1, 2, 3), "data.test_conditions": (x,)} for x in "0123"],
+    },
+    # File 99 also holds the variables of file 98.
+    usual_channels=lambda path: (f"X{path.stem:0>3}_DE_time", "DE_time"),
+)

@@ -12,9 +12,9 @@ from typing import Any
 
 import filelock
 
-from psrmoe import runtime
+from psrmoe.base import cache
+from psrmoe.base.errors import InputError
 from psrmoe.data.dataset import file_hash
-from psrmoe.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class RemoteFile:
 
     @property
     def cached(self) -> Path:
-        return runtime.cache_dir() / "downloads" / self.folder / self.name
+        return cache.cache_dir() / "downloads" / self.folder / self.name
 
     def matches(self, path: Path) -> bool:
         algorithm, known = self.known_hash.split(":")

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from psrmoe import runtime
+from psrmoe.base import devices
 
 FRAME, _MOST_FRAMES, _BLOCK = 128, 48, 4096
 _CELL = 32  # A peak is the largest sample of its cell and of the cells beside it.
@@ -119,7 +119,7 @@ def _near_pairs(prints: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, ...
 
 def candidates(signals: Sequence[np.ndarray], band: Band) -> list[Candidate]:
     """The places where fingerprints match, one for each stretch, the likeliest first."""
-    with concurrent.futures.ThreadPoolExecutor(runtime.cores()) as pool:
+    with concurrent.futures.ThreadPoolExecutor(devices.cores()) as pool:
         peaks, prints = zip(*pool.map(_fingerprints, signals, itertools.repeat(band)), strict=True)
     owners, places = np.repeat(np.arange(len(peaks)), [*map(len, peaks)]), np.concatenate(peaks)
     if len(places) <= _NEIGHBOURS:

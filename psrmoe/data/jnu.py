@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from psrmoe.data.dataset import Example
+from psrmoe.data import public
+from psrmoe.data.dataset import Dataset, Example
 from psrmoe.data.download import RemoteFile
+from psrmoe.data.entry import Entry
 from psrmoe.reading import read_recording
 
 URL = (
@@ -50,3 +52,18 @@ def examples(part: str, paths: dict[str, Path], notes: list[str]) -> Iterator[Ex
     for name, (state, rpm, _) in FILES.items():
         samples = read_recording(paths[name], rate=RATE_HZ).samples
         yield Example(name, samples, _label(state, rpm), name, state, str(rpm), rpm)
+
+
+PUBLISHED = public.Published("jnu", __doc__, RATE_HZ, PARTS, files, examples)
+
+
+def load() -> Dataset:
+    return public.load(PUBLISHED, PARTS, LABELS)
+
+
+ENTRY = Entry(
+    "JNU",
+    load,
+    protocol="rgafnet",
+    settings={"rgafnet": {"data.shares": (7.0, 2.0, 1.0)}, "rgafnet,paper": {"data.stride": 100}},
+)

@@ -3,14 +3,16 @@
 import dataclasses
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from psrmoe.data.dataset import Example
+from psrmoe.base.errors import InputError
+from psrmoe.data import public
+from psrmoe.data.dataset import Dataset, Example
 from psrmoe.data.download import RemoteFile
-from psrmoe.errors import InputError
+from psrmoe.data.entry import Entry
 
 URLS = (
     "https://groups.uni-paderborn.de/kat/BearingDataCenter/{name}",
@@ -139,3 +141,44 @@ def examples(part: str, paths: dict[str, Path], notes: list[str]) -> Iterator[Ex
 
 def recording_number(example: Example) -> int:
     return int(example.name.removesuffix(".mat").rsplit("_", 1)[1])
+
+
+PUBLISHED = public.Published("pu", __doc__, RATE_HZ, PARTS, files, examples)
+
+
+def load(classes: int, conditions: Sequence[str] = ()) -> Dataset:
+    """The task with 3 or 14 classes, under `conditions` or else the task's own."""
+    task = TASKS[classes]
+    label_of = {code: label for label, codes in task.classes.items() for code in codes}
+
+    def select(example: Example) -> Example | None:
+        if example.condition not in (conditions or task.conditions):
+            return None
+        held_out = recording_number(example) == task.test_recording
+        return dataclasses.replace(example, label=label_of[example.bearing], held_out=held_out)
+
+    return public.load(PUBLISHED, list(label_of), tuple(task.classes), select)
+
+
+ENTRY = Entry(
+    "PU",
+    load,
+    keys=("pu_classes", "pu_conditions"),
+    settings={
+        "": {"data.window": 2048, "data.split": "recording"},
+        "rgafnet": {
+            "data.pu_classes": 14,
+            "data.shares": (7.0, 2.0, 1.0),
+            "noise.train_snr_db": (2.0, 0.0, -2.0),
+            "noise.test_snr_db": (-4.0,),
+        },
+        "rgafnet,paper": {"data.split": "time"},
+    },
+    folds={
+        "bearing": [
+            {"data.test_bearings": x} for x in zip(*TASKS[3].classes.values(), strict=True)
+        ],
+        "condition": [{"data.test_conditions": (condition,)} for condition in RPM],
+    },
+    usual_channels=lambda path: ("vibration_1",),
+)

@@ -5,18 +5,30 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from types import ModuleType
 
 import filelock
 
-from psrmoe import runtime
-from psrmoe.data import cwru, download, jnu, pu
+from psrmoe.base import cache, progress
+from psrmoe.base.errors import InputError
+from psrmoe.data import download
 from psrmoe.data.dataset import Dataset, Example, file_hash
-from psrmoe.errors import InputError
 
 log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Published:
+    """A public data set, as files that are downloaded and prepared part by part."""
+
+    name: str
+    description: str | None
+    rate_hz: float
+    parts: tuple[str, ...]
+    files: Callable[[str], list[download.RemoteFile]]  # Of a part
+    # From a part, its files' paths by name, and a list to which it can add notes
+    examples: Callable[[str, dict[str, Path], list[str]], Iterator[Example]]
 
 
 def _hashes(file: download.RemoteFile, path: Path, notes: list[str]) -> dict[str, str]:
@@ -27,22 +39,22 @@ def _hashes(file: download.RemoteFile, path: Path, notes: list[str]) -> dict[str
     return {file.name: file_hash(path)}
 
 
-def _read_part(source: ModuleType, part: str, hashes: dict[str, str]) -> tuple[list, list[str]]:
+def _read_part(source: Published, part: str, hashes: dict[str, str]) -> tuple[list, list[str]]:
     """A part's examples and notes. It is prepared once for each content of its files."""
     import tensorflow_datasets as tfds
 
-    from psrmoe.data import builders
+    from psrmoe.data import prepared
 
     tfds.disable_progress_bar()
-    folder = runtime.cache_dir() / "prepared"
+    folder = cache.cache_dir() / "prepared"
     folder /= hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()[:16]
 
     def read() -> tuple[list, list[str]]:
-        builder = builders.BUILDERS[source](config=part, data_dir=folder)
+        builder = prepared.builder_class(source)(config=part, data_dir=folder)
         builder.prepare()
         return builder.examples(), builder.info.metadata["notes"]
 
-    with filelock.FileLock(folder.with_suffix(".lock")), runtime.quiet_stdout():
+    with filelock.FileLock(folder.with_suffix(".lock")), progress.quiet_stdout():
         if folder.exists():
             try:
                 return read()
@@ -51,12 +63,13 @@ def _read_part(source: ModuleType, part: str, hashes: dict[str, str]) -> tuple[l
         return read()
 
 
-def _load(
-    source: ModuleType,
+def load(
+    source: Published,
     parts: Sequence[str],
     labels: tuple[str, ...],
     select: Callable[[Example], Example | None] = lambda example: example,
 ) -> Dataset:
+    """The examples of `parts`, each as `select` returns it, unless that is None."""
     paths = download.fetch([file for part in parts for file in source.files(part)])
     examples: list[Example] = []
     hashes: dict[str, str] = {}
@@ -78,34 +91,4 @@ def _load(
     examples.sort(
         key=lambda e: (labels.index(e.label), e.bearing, e.condition, len(e.name), e.name)
     )
-    name = source.__name__.rpartition(".")[2]
-    return Dataset(name, labels, source.RATE_HZ, tuple(examples), hashes, tuple(notes))
-
-
-def load_cwru(loads: Sequence[int], classes: int = 10) -> Dataset:
-    """Ten classes, or four: each fault type, with its three sizes as three bearings."""
-    label_of = {name: name if classes == 10 else name.split()[0] for name in cwru.FIRST_FILE}
-    return _load(
-        cwru,
-        [cwru.PARTS[load] for load in sorted(set(loads))],
-        tuple(dict.fromkeys(label_of.values())),
-        lambda example: dataclasses.replace(example, label=label_of[example.label]),
-    )
-
-
-def load_jnu() -> Dataset:
-    return _load(jnu, jnu.PARTS, jnu.LABELS)
-
-
-def load_pu(classes: int, conditions: Sequence[str] = ()) -> Dataset:
-    """The task with 3 or 14 classes, under `conditions` or else the task's own."""
-    task = pu.TASKS[classes]
-    label_of = {code: label for label, codes in task.classes.items() for code in codes}
-
-    def select(example: Example) -> Example | None:
-        if example.condition not in (conditions or task.conditions):
-            return None
-        held_out = pu.recording_number(example) == task.test_recording
-        return dataclasses.replace(example, label=label_of[example.bearing], held_out=held_out)
-
-    return _load(pu, list(label_of), tuple(task.classes), select)
+    return Dataset(source.name, labels, source.rate_hz, tuple(examples), hashes, tuple(notes))

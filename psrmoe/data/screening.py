@@ -8,11 +8,12 @@ import logging
 import weakref
 from collections.abc import Iterable, Sequence
 
-from psrmoe import edge, runtime
+from psrmoe import edge
+from psrmoe.base import cache
+from psrmoe.base.errors import InputError, listing
+from psrmoe.base.files import write_text
 from psrmoe.data import copies
 from psrmoe.data.dataset import Dataset
-from psrmoe.errors import InputError, listing
-from psrmoe.files import write_text
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ def _find_shared(data: Dataset) -> list[copies.Shared]:
 def _cached_shared(data: Dataset) -> list[copies.Shared]:
     if sum(len(e.samples) for e in data.examples) < _CACHED_FROM:
         return _find_shared(data)
-    path = runtime.cache_dir() / "copies" / f"{data.digest()[:32]}-{_SEARCH_VERSION}.json"
+    path = cache.cache_dir() / "copies" / f"{data.digest()[:32]}-{_SEARCH_VERSION}.json"
     with contextlib.suppress(OSError, ValueError, TypeError):
         return [copies.Shared(*row) for row in json.loads(path.read_bytes())]
     log.info(f"Looking for content that the {len(data.examples):,} recordings share.")

@@ -9,6 +9,7 @@ import dataclasses
 import numpy as np
 
 from psrmoe.data.dataset import Dataset, Example
+from psrmoe.data.entry import PRACTICAL, Entry
 
 RATE_HZ = 12_000.0
 SPEEDS_RPM = (1797, 1750)
@@ -68,3 +69,7 @@ def load() -> Dataset:
                 samples = simulate(mounted, rpm, _SAMPLES, rng)
                 examples.append(Example(name, samples, label, name, bearing, str(rpm), rpm))
     return Dataset("simulated", tuple(FAULTS), RATE_HZ, tuple(examples))
+
+
+_SHORT = {"noise.test_draws": 2, "train.steps": 250, "train.denoiser_steps": 50}
+ENTRY = Entry("simulated data", load, word="demo", settings={"": {**PRACTICAL, **_SHORT}})

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from psrmoe.base.errors import InputError, listing
+from psrmoe.base.files import csv_text, is_text
 from psrmoe.data import manifest_rows
-from psrmoe.errors import InputError, listing
-from psrmoe.files import csv_text, is_text
+from psrmoe.data.table import DATA_SETS
 from psrmoe.reading import formats, recording
 
 log = logging.getLogger(__name__)
@@ -28,9 +29,8 @@ class Source:
         """A model that was trained on a public data set reads that set's files as it did then."""
         if self.problem:
             raise InputError(self.problem)
-        # CWRU's file 99 also holds the variables of file 98.
-        usual = {"cwru": (f"X{self.path.stem:0>3}_DE_time", "DE_time"), "pu": ("vibration_1",)}
-        return recording.read(self.path, self.channel, self.rate_hz, usual.get(trained_on, ()))
+        usual = DATA_SETS[trained_on].usual_channels(self.path) if trained_on in DATA_SETS else ()
+        return recording.read(self.path, self.channel, self.rate_hz, usual)
 
 
 def _may_be_recording(path: Path) -> bool:

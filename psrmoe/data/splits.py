@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 
+from psrmoe.base.errors import InputError, listing
 from psrmoe.data.dataset import Dataset
 from psrmoe.data.dealing import Dealer, Parts, Segment, no_parts
 from psrmoe.data.screening import Screening, joined
-from psrmoe.errors import InputError, listing
 
 _WHAT_IT_MEANS = {
     "recording": "Split by recording, so tested on the bearings trained on",
@@ -26,6 +26,10 @@ class Split:
     @property
     def parts(self) -> Parts:
         return self.train, self.validation, self.test
+
+    @property
+    def everything(self) -> list[Segment]:
+        return sorted(self.train + self.validation + self.test)
 
     @property
     def named_parts(self) -> dict[str, list[Segment]]:

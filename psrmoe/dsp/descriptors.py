@@ -5,9 +5,9 @@ import math
 import jax.numpy as jnp
 import numpy as np
 
+from psrmoe.base.shapes import Array, Float
 from psrmoe.dsp.noise import standardize
 from psrmoe.dsp.platforms import plain_only
-from psrmoe.shapes import Array, Float
 
 BANDS = 16
 DESCRIPTORS = 5 + BANDS

@@ -2,8 +2,8 @@
 
 import jax.numpy as jnp
 
-from psrmoe.errors import InputError
-from psrmoe.shapes import Array, Float
+from psrmoe.base.errors import InputError
+from psrmoe.base.shapes import Array, Float
 
 
 def embedded_length(samples: int, delay: int, dimension: int) -> int:

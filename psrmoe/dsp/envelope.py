@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 
 PARTS = {"BPFO": "outer race", "BPFI": "inner race", "BSF": "rolling element", "FTF": "cage"}
 # Slip moves a line this far from its nominal frequency.

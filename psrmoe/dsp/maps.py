@@ -4,18 +4,20 @@ Each kernel is written for one window. `_each_window` batches it as the back end
 """
 
 import functools
+import inspect
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from psrmoe.base.errors import InputError, whole_number
+from psrmoe.base.shapes import Array, ArrayLike, Float, Real
 from psrmoe.dsp.embedding import delay_coordinates, embedded_length
 from psrmoe.dsp.platforms import by_platform, plain_only
-from psrmoe.errors import InputError
-from psrmoe.shapes import Array, ArrayLike, Float, Real
 
 # GPUs and TPUs round the operands of a matmul unless asked not to.
 _EXACT = lax.Precision.HIGHEST
@@ -26,14 +28,27 @@ _TILE = 64
 _CPU_CHUNK = 8
 
 
+@jax.custom_jvp
+def _inverse_root(energy: Array) -> Array:
+    return jnp.where(energy == 0, 0, lax.rsqrt(energy))
+
+
+@_inverse_root.defjvp
+def _inverse_root_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """JAX's own rule gives NaN on silence, and its energy ** -1.5 underflows at this scale."""
+    (energy,), (change,) = primals, tangents
+    root = _inverse_root(energy)
+    return root, -0.5 * root * lax.optimization_barrier(change / jnp.where(energy == 0, 1, energy))
+
+
 def _with_inverse_norms(x: Array, delay: int, dimension: int) -> tuple[Array, Array]:
     """The rescaled windows, and 1 / norm of each state vector, which is 0 for a zero vector."""
     x = x.astype(jnp.float32)
-    peak = jnp.max(jnp.abs(x), axis=-1, keepdims=True)
+    peak = lax.stop_gradient(jnp.max(jnp.abs(x), axis=-1, keepdims=True))  # No map depends on it.
     # The barrier stops XLA from merging the two factors, whose product can overflow.
     x = lax.optimization_barrier(x / jnp.where(peak == 0, 1, peak)) * _PEAK
     energy = functools.reduce(jnp.add, delay_coordinates(x * x, delay, dimension))
-    return x, jnp.where(energy == 0, 0, lax.rsqrt(energy))
+    return x, _inverse_root(energy)
 
 
 def _unit_vectors(x: Array, inverse_norms: Array, delay: int, dimension: int) -> Array:
@@ -63,9 +78,31 @@ def _each_window(
     return maps.reshape(*x.shape[:-1], *maps.shape[1:])
 
 
-def _check_windows(x: Array) -> None:
-    if x.ndim == 0 or jnp.iscomplexobj(x):
-        raise InputError("A map needs real samples along the last axis of x.")
+def _checked(function: Callable) -> Callable:
+    """Jit a map, whose arguments after `x` are sizes. They are checked first, for a clear error."""
+    signature = inspect.signature(function)
+    jitted = jax.jit(function, static_argnums=range(1, len(signature.parameters)))
+
+    @functools.wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Array:
+        sizes = signature.bind(*arguments, **keywords).arguments
+        x = sizes.pop("x")
+        try:
+            x = x if isinstance(x, Array) else np.asarray(x)
+        except ValueError:
+            raise InputError("The windows in x must all have one length.") from None
+        if x.ndim == 0 or not any(
+            jnp.issubdtype(x.dtype, real) for real in (jnp.floating, jnp.integer)
+        ):
+            raise InputError("A map needs real samples along the last axis of x.")
+        if x.ndim > 1 and x.shape[-1] == 1:
+            raise InputError(
+                f"x has shape {x.shape}, and its last axis, which must hold the samples, has "
+                "length 1. Drop that axis, as in x[..., 0]."
+            )
+        return jitted(x, *(whole_number(name, size) for name, size in sizes.items()))
+
+    return checked
 
 
 def _extend(x: Array, count: int, axis: int, value: int = 0) -> Array:
@@ -80,7 +117,7 @@ def _grey(left: Array, right: Array) -> Array:
     return jnp.matmul(0.5 * left.T, right, precision=_EXACT)
 
 
-@functools.partial(jax.jit, static_argnames=("delay", "dimension"))
+@_checked
 def similarity_map(
     x: Real[ArrayLike, "*batch samples"], delay: int, dimension: int
 ) -> Float[Array, "*batch states states"]:
@@ -89,11 +126,10 @@ def similarity_map(
     A zero vector has similarity 0 to everything, so grey 0.5.
     """
     x = jnp.asarray(x)
-    _check_windows(x)
     return _each_window(lambda units: _grey(units, units), x, delay, dimension, loop_on_cpu=False)
 
 
-@functools.partial(jax.jit, static_argnames=("delay", "dimension", "size"))
+@_checked
 def resized_map(
     x: Real[ArrayLike, "*batch samples"], delay: int, dimension: int, size: int
 ) -> Float[Array, "*batch size size"]:
@@ -112,8 +148,6 @@ def resized_map(
 def lag_block(samples: int, delay: int, dimension: int, rows: int, lags: int) -> int:
     """The number of state vectors that one row of a lag map averages."""
     states = embedded_length(samples, delay, dimension)
-    if rows < 1 or lags < 1:
-        raise InputError(f"A lag map needs at least 1 row and 1 lag, not {rows} and {lags}.")
     if states < rows:
         raise InputError(
             f"A window of {samples} samples is too short for the embedding: delay {delay} and "
@@ -145,7 +179,7 @@ def _mean_by_lag(units: Array, block: int, rows: int, lags: int) -> Array:
     return sums.reshape(rows, tiles, lags).sum(axis=1) / pairs.astype(np.float32)
 
 
-@functools.partial(jax.jit, static_argnames=("delay", "dimension", "rows", "lags"))
+@_checked
 def lag_map(
     x: Real[ArrayLike, "*batch samples"], delay: int, dimension: int, rows: int, lags: int
 ) -> Float[Array, "*batch rows lags"]:
@@ -155,7 +189,6 @@ def lag_map(
     `[r * block, (r + 1) * block)` that have `i + k < T`. A cell with no such `i` is 0.5.
     """
     x = jnp.asarray(x)
-    _check_windows(x)
     block = lag_block(x.shape[-1], delay, dimension, rows, lags)
 
     def kernel(units: Array) -> Array:

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from psrmoe.shapes import Array, Float, Integer
+from psrmoe.base.shapes import Array, Float, Integer
 
 # Impulsive noise: this share of the samples is struck, this many times harder than the rest.
 _STRUCK_SHARE, _STRIKE_GAIN = 0.01, 30.0

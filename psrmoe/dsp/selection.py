@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal, spatial
 
-from psrmoe.errors import InputError
-from psrmoe.shapes import Float, Real
+from psrmoe.base.errors import InputError
+from psrmoe.base.shapes import Float, Real
 
 
 def _centred(x: np.ndarray) -> np.ndarray:

@@ -9,10 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from jax.flatten_util import ravel_pytree
 
+from psrmoe.base.shapes import Array, ArrayLike
 from psrmoe.models.predictor import Predictor
-from psrmoe.models.registry import ModelSpec
-from psrmoe.shapes import Array, ArrayLike
+from psrmoe.models.spec import ModelSpec
 
 # Every variable of a predictor, under its path: "model/head/kernel".
 Weights = dict[str, Array]
@@ -47,8 +48,9 @@ class Layout:
     def size(self) -> int:
         return sum(map(math.prod, self.shapes.values()))
 
-    def pack(self, weights: Mapping[str, Any], numpy: Any = jnp) -> Any:
-        return numpy.concatenate([weights[name].ravel() for name in self.shapes])
+    def pack(self, weights: Mapping[str, ArrayLike]) -> Array:
+        # As a list: JAX would sort a dictionary's names as text, and stored vectors are not so.
+        return ravel_pytree([weights[name] for name in self.shapes])[0]
 
     def unpack(self, vector: Vector) -> dict[str, Vector]:
         """From a NumPy vector, the arrays are views of it."""

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from psrmoe.base.shapes import Array, Float
 from psrmoe.dsp.noise import standardize
-from psrmoe.models.registry import MODELS, ModelSpec
-from psrmoe.shapes import Array, Float
+from psrmoe.models.spec import ModelSpec
 
 # Coprime to the strides of the first layers, so that each view meets them in another phase.
 _VIEW_SHIFT = 5
@@ -20,7 +20,7 @@ class Predictor(nnx.Module):
     """Standardise, classify each test-time view, average the logits, temper, softmax."""
 
     def __init__(self, spec: ModelSpec, *, rngs: nnx.Rngs) -> None:
-        self.model = MODELS[spec.name].build(spec, rngs)
+        self.model = spec.build(rngs)
         self.temperature = Temperature(jnp.ones(()))
         self.standardize, self.views = spec.standardize, spec.test_views
 

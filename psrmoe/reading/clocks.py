@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading import names
 from psrmoe.reading.columns import Column
 

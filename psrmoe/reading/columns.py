@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading import names
 
 RECORDS = (

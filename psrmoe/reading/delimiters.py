@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 
 _ONE_COMMA_NUMBER = re.compile(r"[-+\u2212]?\d+(,\d+)?([eE][-+]?\d+)?")
 _TIME = r"\d[-/.\d]*[T ]\d+:\d\d"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading import hdf5, lvm, mat, npy, packed, parquet, sound, table, tdms, uff, workbook
 from psrmoe.reading.columns import Column
 

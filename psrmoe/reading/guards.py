@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from types import ModuleType
 
-from psrmoe.errors import InputError, brief
+from psrmoe.base.errors import InputError, brief
 
 MOST_SAMPLES = 2**30
 

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import re
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading import names, text
 from psrmoe.reading.delimiters import middle
 

@@ -6,7 +6,7 @@ import io
 import itertools
 from pathlib import Path
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading import layout, names, table, text
 from psrmoe.reading.columns import Column
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading import hdf5
 from psrmoe.reading.columns import Column, unusable
 from psrmoe.reading.guards import MOST_SAMPLES, parsing, require_size

@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading.columns import Column
 from psrmoe.reading.guards import parsing, require_size
 from psrmoe.reading.variables import array_columns, flattened, variable_columns

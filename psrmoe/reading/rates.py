@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading import names
 from psrmoe.reading.clocks import LOWEST_RATE_HZ, Clock
 from psrmoe.reading.columns import Column

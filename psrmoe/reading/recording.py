@@ -4,19 +4,26 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from psrmoe import edge
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading import formats, rates
 from psrmoe.reading.columns import choose_signal
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Recording:
-    samples: np.ndarray  # 1-D float32
+    """One channel of vibration. `psrmoe.train` also needs its label, and can use the rest."""
+
+    samples: np.ndarray  # With one axis. From a file, it is float32.
     rate_hz: float
+    label: Any = None  # Its class
+    bearing: Any = None  # Which physical bearing it is, which allows the strongest split
+    condition: Any = None  # A load or a speed, for the `condition` split
+    rpm: float | None = None  # The shaft speed, which sets the window
 
 
 def _read(
@@ -55,4 +62,6 @@ def read_recording(
     Raises:
         InputError: With the file's name and the cause.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must name a file, but is a {type(path).__name__}.")
     return read(Path(path), channel, rate, ())

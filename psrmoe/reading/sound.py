@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading.columns import Column
 from psrmoe.reading.guards import parsing, require_size
 

@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading import layout, text
 from psrmoe.reading.columns import RECORDS, Column, Rows
 from psrmoe.reading.delimiters import delimiter_of, middle

@@ -11,7 +11,7 @@ from typing import IO
 
 import charset_normalizer
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # 12,000 or 12.000: twelve, or twelve thousand.

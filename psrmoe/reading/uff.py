@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading import names
 from psrmoe.reading.columns import Column
 from psrmoe.reading.guards import extra, parsing, require_size

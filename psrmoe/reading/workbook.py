@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 from psrmoe.reading import layout, table
 from psrmoe.reading.columns import Column
 from psrmoe.reading.guards import parsing, require_size

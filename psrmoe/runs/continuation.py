@@ -1,31 +1,28 @@
 """A command goes on with the settings that its run started with, whatever the defaults are now."""
 
 import contextlib
-import copy
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
+from psrmoe.base.errors import InputError
 from psrmoe.configs import choices
-from psrmoe.configs.loading import flatten
-from psrmoe.configs.plain import plain
-from psrmoe.errors import InputError
+from psrmoe.configs.keys import flatten
+from psrmoe.configs.plain import config_from, plain
+from psrmoe.configs.protocols import PAPER
 from psrmoe.runs.folder import RunFolder
 from psrmoe.runs.identity import DEFAULT_PARENT, default_workdir
 
 
 def stored_config(record: Mapping[str, Any]) -> ConfigDict:
-    """A run's config, with the types that JSON lost."""
-    types = choices.shipped(choices.Variant("paednet", "paednet", "own", paper=False))
-    return with_values(types, flatten(record["config"]))
+    """A run's config."""
+    return config_from(flatten(record["config"]))
 
 
 def with_values(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
-    config = copy.deepcopy(config)
-    config.update_from_flattened_dict({key: plain(value) for key, value in values.items()})
-    return config
+    return config_from(flatten(config) | dict(values))
 
 
 def old_defaults(
@@ -33,7 +30,7 @@ def old_defaults(
 ) -> dict[str, Any]:
     """The stored values that differ from the config's, though neither command chose them."""
     now, then = flatten(config), flatten(record["config"])
-    if (choices.PAPER in chosen) != (choices.PAPER in record["chosen"]) or any(
+    if (PAPER in chosen) != (PAPER in record["chosen"]) or any(
         now[key] != then[key] for key in choices.SUBJECT
     ):
         return {}

@@ -11,14 +11,24 @@ from typing import Any
 import filelock
 import numpy as np
 
-from psrmoe.errors import DamagedError, InputError, brief
-from psrmoe.files import is_text, replacing, write_text
+from psrmoe.base.errors import DamagedError, InputError, brief
+from psrmoe.base.files import is_text, replacing, write_text
 from psrmoe.runs import upgrade
-from psrmoe.runs.identity import GUARDED_SPLIT, identity
+from psrmoe.runs.identity import GUARDED_SPLIT, STARTING_WEIGHTS, identity
 
 METRICS, MODEL, REFERENCE, INTERNALS = "metrics.json", "model", "reference.json", "internals.npz"
-CONFUSION = "confusion.png"
-_WRITTEN = (METRICS, REFERENCE, INTERNALS, CONFUSION, MODEL, "checkpoints", "events")
+TESTED, CONFUSION = "tested", "confusion.png"  # The first is the model from before a refit.
+_WRITTEN = (
+    METRICS,
+    REFERENCE,
+    INTERNALS,
+    CONFUSION,
+    MODEL,
+    TESTED,
+    "checkpoints",
+    "events",
+    "refit",
+)
 _REBUILD = "Run its command again to rebuild it."
 
 
@@ -38,11 +48,14 @@ class RunFolder:
     """Each file appears whole or not at all, so a run can be killed at any point."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"A run's folder must be a path, not a {type(path).__name__}.")
         self.path = Path(path).expanduser().absolute()
         if not is_text(str(self.path)):
             raise InputError(f"Orbax cannot use {self.path}, whose name is not UTF-8. Rename it.")
         self.checkpoints = self.path / "checkpoints"
         self.events = self.path / "events"
+        self.refit = self.path / "refit"  # The checkpoints and events of that training
 
     def _write_json(self, name: str, content: Mapping[str, Any]) -> None:
         stored = {"format_version": upgrade.FORMAT_VERSION, **content}
@@ -70,8 +83,9 @@ class RunFolder:
             old, new = identity(self.record()), identity(record)
             # A key that only one has is idle in the other, because of some key that both have.
             changed = [key for key in new if key in old and old[key] != new[key]]
-            if not changed and old.get(GUARDED_SPLIT) != new.get(GUARDED_SPLIT):
-                changed = [GUARDED_SPLIT]
+            changed = changed or [
+                k for k in (GUARDED_SPLIT, STARTING_WEIGHTS) if old.get(k) != new.get(k)
+            ]
             if changed:
                 lines = [f"{key}: {old.get(key)} there, {new.get(key)} now" for key in changed]
                 heading = f"{self.path} holds a run with a different config. Use another --workdir."
@@ -106,14 +120,16 @@ class RunFolder:
         finally:
             lock.release()
 
-    def lacking(self) -> list[str]:
-        """What a finished run holds, but is missing or damaged here."""
+    def lacking(self, refit: bool) -> list[str]:
+        """What a finished run holds, with or without a `refit`, but is missing or damaged here."""
         readers: dict[str, Callable[[], object]] = {
             MODEL: self.load_model,
             REFERENCE: self.reference,
             INTERNALS: self.internals,
             METRICS: self.metrics,
         }
+        if refit:
+            readers[TESTED] = lambda: self.load_model(TESTED)
         whole = []
         for name, read in readers.items():
             with contextlib.suppress(DamagedError):
@@ -153,18 +169,20 @@ class RunFolder:
     def save_reference(self, reference: Mapping[str, Any]) -> None:
         self._write_json(REFERENCE, {**reference, "sha256": _checksum(reference)})
 
-    def save_model(self, weights: Mapping[str, Any]) -> None:
-        """The results of an earlier model go first, so that they are never taken for this one's."""
-        from psrmoe.runs import arrays
-
-        for name in METRICS, REFERENCE, INTERNALS, CONFUSION:
+    def discard(self, *names: str) -> None:
+        """Remove results before their model is replaced, so that they are never taken for its."""
+        for name in names:
             (self.path / name).unlink(missing_ok=True)
-        arrays.save(self.path / MODEL, {k.replace("/", "."): v for k, v in weights.items()})
 
-    def load_model(self) -> dict[str, np.ndarray]:
-        if not (self.path / MODEL).is_dir():
-            raise DamagedError(f"{self.path} has no model. Run its command again to finish it.")
-        from psrmoe.runs import arrays
+    def save_model(self, weights: Mapping[str, Any], name: str = MODEL) -> None:
+        from psrmoe.training import arrays
+
+        arrays.save(self.path / name, {k.replace("/", "."): v for k, v in weights.items()})
+
+    def load_model(self, name: str = MODEL) -> dict[str, np.ndarray]:
+        if not (self.path / name).is_dir():
+            raise DamagedError(f"{self.path} has no {name}/. Run its command again to finish it.")
+        from psrmoe.training import arrays
 
         with _rebuildable():
-            return {k.replace(".", "/"): v for k, v in arrays.load(self.path / MODEL).items()}
+            return {k.replace(".", "/"): v for k, v in arrays.load(self.path / name).items()}

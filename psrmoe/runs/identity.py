@@ -9,39 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import psrmoe
-from psrmoe.configs.loading import flatten
+from psrmoe.configs.keys import KEYS, flatten, old_behaviour
 from psrmoe.configs.plain import plain
 from psrmoe.data.dataset import Dataset
+from psrmoe.models import code
 from psrmoe.runs import upgrade
 
 DATA_CONTENT = "the data's content"
 GUARDED_SPLIT = "the split"
+STARTING_WEIGHTS = "the starting weights"
 DEFAULT_PARENT = Path("runs")
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scipy")
-
-
-def _idle_keys(config: Mapping[str, Any]) -> tuple[str, ...]:
-    """The prefixes of the keys that cannot change this config's result."""
-    data, model, view = config["data"], config["model"], config["psr"]["view"]
-    paednet, rgafnet = model["name"] == "paednet", model["name"] == "rgafnet"
-    denoiser = paednet and model["denoiser"] != "none"
-    copamoe = paednet and model["denoiser"] == "copamoe"
-    routed = copamoe and not model["static_conv"]
-    matters = {
-        ("train.checkpoint_every", "data.manifest", "model.code"): False,
-        ("data.cwru_",): data["name"] == "cwru",
-        ("data.pu_",): data["name"] == "pu",
-        ("data.split_seed",): data["split"] != "time",
-        ("psr.", "model.denoiser"): paednet,
-        ("psr.rows", "psr.lags"): view == "lag",
-        ("psr.size",): view == "resized",
-        ("model.denoiser_channels", "train.denoiser_steps", "train.joint_steps"): denoiser,
-        ("model.static_conv",): copamoe,
-        ("model.perturbation",): routed,
-        ("train.entropy_weight",): routed or rgafnet,
-        ("train.route_balance_weight", "train.stable_share"): rgafnet,
-    }
-    return tuple(key for keys, used in matters.items() if not used for key in keys)
 
 
 def settings_of(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,21 +28,25 @@ def settings_of(config: Mapping[str, Any]) -> dict[str, Any]:
         json.dumps(config),
         parse_float=lambda text: int(float(text)) if float(text).is_integer() else float(text),
     )
-    idle = _idle_keys(config)
-    return {key: value for key, value in flatten(config).items() if not key.startswith(idle)}
+    values = flatten(config)
+    return {name: value for name, value in values.items() if KEYS[name].matters(values)}
 
 
 def identity(record: Mapping[str, Any]) -> dict[str, Any]:
     """All that decides a run's result."""
     data = record["data"]
-    rare = {"the model's code": record["code"], GUARDED_SPLIT: data["guarded_split"]}
+    rare = {
+        "the model's code": record["code"],
+        GUARDED_SPLIT: data["guarded_split"],
+        STARTING_WEIGHTS: record["start"] and record["start"]["sha256"][:16],
+    }
     present = {name: value for name, value in rare.items() if value}
     return settings_of(record["config"]) | present | {DATA_CONTENT: data["digest"][:16]}
 
 
 def lasting(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Without the keys that only say "as before", so that a new key changes no folder's name."""
-    old = upgrade.ADDED_KEYS
+    old = old_behaviour()
     return {k: v for k, v in settings.items() if k not in old or plain(v) != plain(old[k])}
 
 
@@ -74,11 +56,22 @@ def short_hash(content: object) -> str:
 
 def describe_code(config: Mapping[str, Any]) -> str | None:
     """The name of a user's own model, and a hash of its file."""
-    if not (code := config["model"]["code"]):
-        return None
-    from psrmoe.models import custom
+    return code.identity_of(text) if (text := config["model"]["code"]) else None
 
-    return f"{custom.locate(code)[1]} {custom.source_hash(code)[:10]}"
+
+def tested_windows(record: Mapping[str, Any], kind: str | None = None) -> str:
+    """Equal for two runs only if their data and split are. `kind` is what `auto` came to."""
+    settings = identity(record)
+    kind = kind or settings["data.split"]
+    idle = [
+        "data.standardize",
+        *["data.stride"] * (kind != "shuffled"),
+        *["data.split_seed"] * (kind == "time"),
+    ]
+    keys = {k: v for k, v in settings.items() if k.startswith("data.") and k not in idle}
+    return short_hash(
+        [keys | {"data.split": kind}, settings[DATA_CONTENT], settings.get(GUARDED_SPLIT)]
+    )
 
 
 def describe_run(
@@ -86,15 +79,17 @@ def describe_run(
     data: Dataset,
     chosen: Sequence[str] = (),
     guarded_split: str | None = None,
+    loaded: code.Code | None = None,
 ) -> dict[str, Any]:
-    """The content of `config.json`. `guarded_split` is the `Task`'s."""
+    """The content of `config.json`. `guarded_split` is the `Task`'s, and `loaded` a user's code."""
     versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
     facts = {"digest": data.digest(), "guarded_split": guarded_split, "sha256": data.hashes}
     return {
         "format_version": upgrade.FORMAT_VERSION,
         "config": config,
         "chosen": list(chosen),
-        "code": describe_code(config),
+        "code": loaded.identity if loaded else describe_code(config),
+        "start": None,
         "labels": list(data.labels),
         "rate_hz": data.rate_hz,
         "data": {"name": data.name, **facts},

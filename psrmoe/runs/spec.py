@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from psrmoe.models.denoiser import DenoiserSizes
-from psrmoe.models.paednet import MapView
-from psrmoe.models.registry import ModelSpec
+from psrmoe.configs.plain import plain
+from psrmoe.models.paednet.sizes import DenoiserSizes, MapView
+from psrmoe.models.spec import ModelSpec
 
 
 def model_spec(config: Mapping[str, Any], classes: int, code: Callable | None = None) -> ModelSpec:
@@ -16,6 +16,8 @@ def model_spec(config: Mapping[str, Any], classes: int, code: Callable | None = 
         channels=model["denoiser_channels"],
         static_conv=model["static_conv"],
         perturbation=model["perturbation"],
+        experts=model["experts"],
+        active_experts=model["active_experts"],
     )
     return ModelSpec(
         name=model["name"],
@@ -28,4 +30,5 @@ def model_spec(config: Mapping[str, Any], classes: int, code: Callable | None = 
         test_views=model["test_views"],
         width=model["width"],
         code=code,
+        options=plain(model["options"]),
     )

@@ -1,5 +1,6 @@
 """Read what any release stored as if this one had. No stored file is ever changed by reading it."""
 
+import copy
 import functools
 import json
 import tomllib
@@ -8,9 +9,10 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from psrmoe.configs import choices, paednet
-from psrmoe.configs.loading import flatten
-from psrmoe.errors import DamagedError, InputError
+from psrmoe.base.errors import DamagedError, InputError
+from psrmoe.configs import choices
+from psrmoe.configs.keys import KEYS, flatten, old_behaviour
+from psrmoe.configs.protocols import Variant
 
 Stored = dict[str, Any]
 
@@ -18,8 +20,6 @@ Stored = dict[str, Any]
 FORMAT_VERSION = 1
 # By format version: what turns the content of a file, given its name, into the next version's.
 MIGRATIONS: dict[int, Callable[[str, Stored], Stored]] = {}
-# Each config key that is newer than the first release, with the value that does what was done then.
-ADDED_KEYS: dict[str, Any] = {}
 
 
 @functools.cache
@@ -28,9 +28,9 @@ def _first_defaults() -> list[Stored]:
     return tomllib.loads(text)["layer"]
 
 
-def first_defaults(variant: choices.Variant) -> Stored:
+def first_defaults(variant: Variant) -> Stored:
     """The keys of a shipped config in the first release, whose runs do not list their choices."""
-    values = dict(ADDED_KEYS)
+    values = old_behaviour()
     for layer in _first_defaults():
         if all(getattr(variant, name) in allowed for name, allowed in layer["when"].items()):
             values |= flatten(layer["set"])
@@ -41,16 +41,17 @@ def first_defaults(variant: choices.Variant) -> Stored:
 
 def _record(stored: Stored) -> Stored:
     config = stored["config"]
-    for key, value in ADDED_KEYS.items():
+    for key, value in old_behaviour().items():
         group, _, name = key.rpartition(".")
-        (config.setdefault(group, {}) if group else config).setdefault(name, value)
-    values, known = flatten(config), flatten(paednet.get_config())
+        (config.setdefault(group, {}) if group else config).setdefault(name, copy.deepcopy(value))
+    values, known = flatten(config), KEYS
     if lacking := known.keys() - values.keys():
         raise KeyError(min(lacking))
     if newer := values.keys() - known.keys():
         raise InputError(f"has the config key {min(newer)}, which is new. Upgrade psrmoe.")
     if "chosen" not in stored:
         stored["chosen"] = choices.choices_in(values, first_defaults)
+    stored.setdefault("start", None)
     stored["data"].setdefault("guarded_split", None)
     _require(stored, "code", "labels", "rate_hz")
     _require(stored["data"], "name", "digest", "sha256")
@@ -59,7 +60,7 @@ def _record(stored: Stored) -> Stored:
 
 def _metrics(stored: Stored) -> Stored:
     _require(stored, "test", "labels", "split", "leaky", "notes", "stages", "parameters", "seconds")
-    return {"validation": [], "weaker": {}} | stored
+    return {"validation": [], "weaker": {}, "refit": False} | stored
 
 
 def _require(stored: Mapping[str, Any], *names: str) -> Any:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from psrmoe import drawing, edge
+from psrmoe import edge
+from psrmoe.base import drawing
 from psrmoe.dsp import envelope
 from psrmoe.reading import Recording
 

@@ -13,10 +13,11 @@ import jax
 import numpy as np
 
 import psrmoe
-from psrmoe import edge, runs, runtime
+from psrmoe import edge, runs
+from psrmoe.base import progress
+from psrmoe.base.errors import InputError
+from psrmoe.base.files import replacing
 from psrmoe.dsp.platforms import plain_only
-from psrmoe.errors import InputError
-from psrmoe.files import replacing
 from psrmoe.models.network import Network
 from psrmoe.serving import ownership
 from psrmoe.serving.loading import Code, load
@@ -50,7 +51,7 @@ def _write_onnx(model: Model, path: Path) -> Runner:
         import onnxruntime
     except ImportError as error:
         raise InputError(f'ONNX needs {error.name}: pip install "psrmoe[onnx]"') from None
-    with plain_only(True), runtime.quiet_stdout():
+    with plain_only(True), progress.quiet_stdout():
         graph = jax2onnx.to_onnx(
             model.predictor,
             [("batch", model.window)],

@@ -10,15 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from psrmoe import edge
-from psrmoe.errors import InputError
+from psrmoe.base.batching import padded_rows
+from psrmoe.base.errors import InputError
+from psrmoe.base.shapes import Array, ArrayLike
 from psrmoe.models.network import Network
-from psrmoe.shapes import Array, ArrayLike
 
 _CHUNK = 32
 _QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 
 
-def _narrowed(windows: np.ndarray) -> np.ndarray:
+def narrowed(windows: np.ndarray) -> np.ndarray:
     """`edge.narrow` on each window. Nearly all are far from needing it, and are only converted."""
     low, high = (extreme(windows, axis=1).astype(np.float64) for extreme in (np.min, np.max))
     with np.errstate(over="ignore", invalid="ignore"):
@@ -42,7 +43,9 @@ class Model:
         labels: list[str],
         rate_hz: float,
         reference: Mapping[str, Any],
+        metrics: dict[str, Any] | None = None,
     ) -> None:
+        self.metrics = metrics  # The content of its run's `metrics.json`
         self.labels, self.rate_hz, self.window = labels, rate_hz, network.spec.window
         self.network, self.reference, self.weights = network, reference, weights
         self._devices = jax.local_devices()
@@ -80,11 +83,12 @@ class Model:
         x = np.asarray(windows)
         if x.ndim != 2 or x.shape[1] != self.window:
             raise InputError(f"Expected windows of shape [batch, {self.window}], not {x.shape}.")
-        x = _narrowed(x)
+        if x.dtype.kind not in "fiu":
+            raise InputError(f"The windows must hold real numbers, not {x.dtype}.")
+        x = narrowed(x)
         # Two programs serve every batch size.
         if len(x) == 1:
             return np.array(self._one(x))
-        shape = (len(self._devices), _CHUNK, self.window)
-        padded = np.pad(x, ((0, -len(x) % (shape[0] * _CHUNK)), (0, 0)))
-        chunks = [self._many(chunk) for chunk in padded.reshape(-1, *shape)]
+        batches = padded_rows(len(x), len(self._devices) * _CHUNK)
+        chunks = [self._many(x[rows.reshape(-1, _CHUNK)]) for rows in batches]
         return np.array(jax.device_get(chunks), np.float32).reshape(-1, len(self.labels))[: len(x)]

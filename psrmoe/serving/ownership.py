@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from psrmoe import edge
-from psrmoe.errors import InputError
+from psrmoe.base.errors import InputError
 
 _FACTS = {"format_version", "labels", "rate_hz", "window", "reference"}
 _STAMP = "# The SHA-256 of the lines above, by which psrmoe knows that they are unedited: "

@@ -12,17 +12,19 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from psrmoe import runs
+from psrmoe.base.errors import InputError, listing
 from psrmoe.configs import loading, validation
 from psrmoe.data import download, manifest
 from psrmoe.data.dataset import Dataset
 from psrmoe.data.dealing import Segment
-from psrmoe.data.manifest_rows import plain_spelling
 from psrmoe.data.screening import Stretch, screen
+from psrmoe.data.spelling import plain_spelling
+from psrmoe.data.table import load_dataset
 from psrmoe.data.windows import Windows
-from psrmoe.errors import InputError, listing
 from psrmoe.runs.continuation import stored_config
+from psrmoe.runs.folder import TESTED
+from psrmoe.runs.task import Task
 from psrmoe.serving.loading import Code, restore
-from psrmoe.task import Task, load_dataset
 from psrmoe.training.conditions import conditions_of
 from psrmoe.training.evaluation import Evaluator
 
@@ -34,7 +36,7 @@ _WINDOWS_A_DEVICE = 16
 def _own_data(record: Mapping[str, Any]) -> Dataset | None:
     """The data that the run was given, if it is still at hand."""
     with contextlib.suppress(InputError), download.offline():
-        if (data := load_dataset(stored_config(record))).digest() == record["data"]["digest"]:
+        if (data := load_dataset(record["config"]["data"])).digest() == record["data"]["digest"]:
             return data
     return None
 
@@ -84,9 +86,8 @@ def _unseen(data: Dataset, record: Mapping[str, Any]) -> tuple[Dataset, Windows]
 
 def _load(config: ConfigDict, record: Mapping[str, Any], other_manifest: bool) -> Dataset:
     if other_manifest:
-        path = Path(config.data.manifest).expanduser()
-        return manifest.load(path, rate_hz=record["rate_hz"], fewest_classes=1)
-    return load_dataset(config)
+        return manifest.load(config.data.manifest, rate_hz=record["rate_hz"], fewest_classes=1)
+    return load_dataset(config.data)
 
 
 def evaluate(run: Path, overrides: Mapping[str, str], code: Code = None) -> dict[str, Any]:
@@ -99,19 +100,21 @@ def evaluate(run: Path, overrides: Mapping[str, str], code: Code = None) -> dict
         )
     config = stored_config(record)
     for key, text in overrides.items():
-        loading.set_from_text(config, key, text)
+        loading.set_key(config, key, text)
     if other_manifest := "data.manifest" in overrides:
         config.data.update(name="own", loads=(0,), cwru_classes=10)
     validation.validate_keys(config)
     network, weights = restore(folder, code)
     data = _load(config, record, other_manifest)
     if data.digest() == record["data"]["digest"]:
-        task = Task.of(config, data, record)
+        task = Task.of(config, data, record).started_from(record["start"])
         if task.guarded_split != record["data"]["guarded_split"]:
             raise InputError(
                 "This psrmoe splits the run's data otherwise, so its test part is lost."
             )
         facts, windows = task.describe(), task.test_windows()
+        if config.train.refit:  # The model that is shipped has trained on the test part.
+            weights = folder.load_model(TESTED)
     elif any(key in overrides for key in _DATA_KEYS):
         data, windows = _unseen(data, record)
         facts = {"data": data.name, "labels": list(data.labels), "split": None, "leaky": False}
@@ -122,7 +125,7 @@ def evaluate(run: Path, overrides: Mapping[str, str], code: Code = None) -> dict
             "Score recordings that it has not read with --manifest."
         )
     evaluator = Evaluator(network, _WINDOWS_A_DEVICE * jax.device_count())
-    vector = network.layout.pack(weights, np)
+    vector = np.asarray(network.layout.pack(weights))
     rows = evaluator.test(vector, data, windows, conditions_of(config.noise, config.seed))
     return {
         "model": network.spec.name,
@@ -130,5 +133,6 @@ def evaluate(run: Path, overrides: Mapping[str, str], code: Code = None) -> dict
         "parameters": network.parameters,
         "seconds": time.monotonic() - started,
         "validation": [],
+        "refit": config.train.refit,
         "test": rows,
     }

@@ -9,17 +9,17 @@ import numpy as np
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from psrmoe import drawing
+from psrmoe.base import drawing
+from psrmoe.base.errors import InputError
 from psrmoe.data import manifest
 from psrmoe.data.dealing import Segment
 from psrmoe.data.splits import Split
 from psrmoe.dsp import maps, selection
 from psrmoe.dsp.noise import standardize
-from psrmoe.errors import InputError
 from psrmoe.runs.spec import model_spec
+from psrmoe.runs.task import Task, settled
 from psrmoe.studies.internal_plots import draw_map
 from psrmoe.studies.summary import level_name, task_name
-from psrmoe.task import Task, settled
 from psrmoe.training.conditions import conditions_of
 
 _MOST_DIMENSIONS = 30
@@ -71,9 +71,9 @@ def suggest_embeddings(task: Task) -> dict[str, Embedding]:
 
 def task_to_show(config: ConfigDict, split_needed: bool) -> Task:
     """A manifest that cannot be trained on is still described, with all of it as one part."""
-    if split_needed or config.data.name != "own":
+    if split_needed or not config.data.manifest:
         return Task.of(config)
-    data = manifest.load(Path(config.data.manifest).expanduser(), fewest_classes=1)
+    data = manifest.load(config.data.manifest, fewest_classes=1)
     lone = ["There is only one class, and training needs two."] * (len(data.labels) == 1)
     data = dataclasses.replace(data, notes=(*data.notes, *lone))
     try:

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from psrmoe import drawing
-from psrmoe.models.denoiser import DenoiserSizes
+from psrmoe.base import drawing
 from psrmoe.studies.summary import level_name
 
 Internals = Mapping[str, np.ndarray]
@@ -68,23 +67,26 @@ def plot_maps(models: Mapping[str, Internals], labels: Sequence[str], path: Path
             panels[i * classes].set_ylabel(drawing.short(name), rotation=0, ha="right", va="center")
 
 
-def plot_experts(name: str, internals: Internals, labels: Sequence[str], path: Path) -> None:
-    """PaEDNet's Figure 7: the weight of each expert after the top-2 mask, by class and block."""
+def plot_experts(
+    name: str, internals: Internals, active: int, labels: Sequence[str], path: Path
+) -> None:
+    """PaEDNet's Figure 7: the weight of each expert after the mask, by class and block."""
     probabilities = internals["experts"]
-    least = np.sort(probabilities, axis=-1)[..., -DenoiserSizes().active_experts, None]
+    least = np.sort(probabilities, axis=-1)[..., -min(active, probabilities.shape[-1]), None]
     gates, places = np.where(probabilities >= least, probabilities, 0), np.arange(len(labels))
     by_class = [gates[internals["labels"] == i] for i in places]
     means, spreads = np.array([g.mean(0) for g in by_class]), np.array([g.std(0) for g in by_class])
     _, blocks, experts = gates.shape
-    title = f"{name}, {_level(internals)}: the experts' weights, with their spread over windows"
-    size = (3.0, 1.2 + 0.3 * len(labels))
+    title = f"{name}, {_level(internals)}: the weights of the top {active} of {experts} experts, "
+    title += "with their spread over windows"
+    size, thickness = (3.0, 1.2 + 0.1 * max(3, min(experts, 10)) * len(labels)), 0.75 / experts
     with drawing.panels(path, title, blocks, blocks, size) as (figure, panels):
         for block, axes in enumerate(panels):
             bars = [
                 axes.barh(
-                    places + (e - 1) / 4,
+                    places + (e - (experts - 1) / 2) * thickness,
                     means[:, block, e],
-                    0.25,
+                    thickness,
                     xerr=spreads[:, block, e],
                     error_kw={"lw": 0.6},
                 )

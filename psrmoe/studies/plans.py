@@ -11,10 +11,10 @@ from typing import Any
 import filelock
 from ml_collections import ConfigDict
 
+from psrmoe.base.errors import DamagedError, InputError, unknown
+from psrmoe.base.files import write_text
 from psrmoe.configs import choices, loading, sweeps, validation
 from psrmoe.configs.plain import plain
-from psrmoe.errors import DamagedError, InputError, unknown
-from psrmoe.files import write_text
 from psrmoe.runs import continuation, upgrade
 from psrmoe.runs.identity import describe_code, lasting, settings_of, short_hash
 from psrmoe.studies.published import model_title
@@ -69,6 +69,7 @@ def _row(config: ConfigDict) -> str:
     # The data's content is not in the name, so that a dry run downloads nothing.
     data = Path(manifest).stem if manifest else config.data.name
     settings = lasting(settings_of(values | {"seed": 0}))
+    settings |= {"train.init_from": start} if (start := config.train.init_from) else {}
     digest = short_hash([settings, describe_code(values), data])
     return f"{config.model.name}-{re.sub(r'[^A-Za-z0-9_]', '_', data)[:40]}-{digest}"
 

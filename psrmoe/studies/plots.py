@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from psrmoe import drawing
+from psrmoe.base import drawing
 from psrmoe.studies.summary import heading, level_name
 
 if TYPE_CHECKING:

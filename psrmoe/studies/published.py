@@ -4,41 +4,10 @@ import functools
 import tomllib
 from collections.abc import Mapping
 from importlib import resources
-from pathlib import PurePath
 from typing import Any
 
-from psrmoe.models.registry import MODELS
-
-# PaEDNet's ablations. By row of `published.toml`: the title, and the key that makes it.
-_ABLATIONS = {
-    "paednet_no_denoiser": ("no denoiser", "model", "denoiser", "none"),
-    "paednet_dncnn": ("DnCNN", "model", "denoiser", "dncnn"),
-    "paednet_ffdnet": ("FFDNet", "model", "denoiser", "ffdnet"),
-    "paednet_cyclegan": ("CycleGAN", "model", "denoiser", "cyclegan"),
-    "paednet_static_conv": ("static conv", "model", "static_conv", True),
-    "paednet_no_perturbation": ("no perturbation", "model", "perturbation", False),
-    "paednet_no_entropy": ("no router entropy", "train", "entropy_weight", 0),
-}
-_CLASSES_ON_PU = {"paednet": 3, "rgafnet": 14}
-
-
-def _ablations(config: Mapping[str, Any]) -> list[str]:
-    model = config["model"]
-    if model["name"] != "paednet":
-        return []
-    found = [
-        row for row, (_, group, key, value) in _ABLATIONS.items() if config[group][key] == value
-    ]
-    routed = model["denoiser"] == "copamoe" and not model["static_conv"]
-    return found if routed else found[:1]
-
-
-def model_title(config: Mapping[str, Any]) -> str:
-    """The model's name, with its ablation. A stand-in is marked."""
-    model = config["model"]
-    if model["name"] == "custom":
-        return PurePath(model["code"]).name.rpartition(":")[2]
-    return ", ".join([MODELS[model["name"]].title, *(_ABLATIONS[r][0] for r in _ablations(config))])
+from psrmoe.configs.keys import KEYS, flatten
+from psrmoe.models.table import CODE, MODELS
 
 
 @functools.cache
@@ -46,20 +15,45 @@ def _tables() -> dict[str, Any]:
     return tomllib.loads(resources.files(__package__).joinpath("published.toml").read_text())
 
 
+def _ablations(values: Mapping[str, Any]) -> dict[str, str]:
+    """The titles of the ablations that a flat config makes, by their rows in the papers' tables."""
+    known = _tables()["ablations"].get(values["model.name"], {})
+    return {
+        row: own["title"]
+        for row, own in known.items()
+        if KEYS[own["key"]].matters(values) and values[own["key"]] == own["value"]
+    }
+
+
+def model_title(config: Mapping[str, Any]) -> str:
+    """The model's name, with its ablation. A stand-in is marked, and a user's code is named."""
+    values = flatten(config)
+    entry, code = MODELS[values["model.name"]], values["model.code"]
+    shipped = [entry.title] * (CODE not in entry.traits)
+    return ", ".join(
+        [*shipped, *([code.rpartition(":")[2]] if code else []), *_ablations(values).values()]
+    )
+
+
 def _table(config: Mapping[str, Any]) -> dict[str, Any]:
     """The paper's table, if it has one for this task. Neither holds out bearings or conditions."""
-    protocol, data = config["protocol"], config["data"]
-    other_task = (
-        (data["name"] == "pu" and data["pu_classes"] != _CLASSES_ON_PU[protocol])
-        or data["cwru_classes"] != 10
-        or data["split"] in ("bearing", "condition")
+    values = flatten(config)
+    table = _tables()[values["protocol"]].get(values["data.name"], {})
+    other_task = any(values[key] != value for key, value in table.get("task", {}).items())
+    other_model = values["model.code"] or any(
+        KEYS[key].matters(values) and values[key] != KEYS[key].default
+        for key in ("model.experts", "model.active_experts")
     )
-    return {} if other_task else _tables()[protocol].get(data["name"], {})
+    return (
+        {}
+        if other_task or other_model or values["data.split"] in ("bearing", "condition")
+        else table
+    )
 
 
 def published(config: Mapping[str, Any], score: str = "accuracy") -> dict[float, float]:
     """The paper's figures for this model and task by SNR: in percent, or for `psnr` in dB."""
-    table, rows = _table(config), _ablations(config) or [config["model"]["name"]]
+    table, rows = _table(config), list(_ablations(flatten(config))) or [config["model"]["name"]]
     if len(rows) > 1 or (values := table.get(score, {}).get(rows[0])) is None:
         return {}
     return dict(zip(table[score].get("snr_db", table["snr_db"]), values, strict=True))

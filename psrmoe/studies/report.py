@@ -13,9 +13,9 @@ import jinja2
 import numpy as np
 from pylatexenc.latexencode import unicode_to_latex
 
-from psrmoe import drawing
-from psrmoe.errors import InputError
-from psrmoe.files import csv_text, write_text
+from psrmoe.base import drawing
+from psrmoe.base.errors import InputError
+from psrmoe.base.files import csv_text, write_text
 from psrmoe.studies import internal_plots, plots, results, tables
 from psrmoe.studies.results import Comparison, Section
 
@@ -81,10 +81,9 @@ class _Painter:
         if maps := {name: own for name, own in internals.items() if "maps" in own}:
             yield "Clean, noisy and restored maps", draw(internal_plots.plot_maps, maps, labels)
         if name := next((name for name, own in internals.items() if "experts" in own), None):
-            yield (
-                "Expert weights by class",
-                draw(internal_plots.plot_experts, name, internals[name], labels),
-            )
+            model = next(row.config["model"] for row in comparison.rows if row.label == name)
+            shown = name, internals[name], model["active_experts"], labels
+            yield "Expert weights by class", draw(internal_plots.plot_experts, *shown)
         if name := next((name for name, own in internals.items() if "stable" in own), None):
             yield "The two paths", draw(internal_plots.plot_paths, name, internals[name])
 

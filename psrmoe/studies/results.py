@@ -11,8 +11,10 @@ import numpy as np
 from scipy import stats
 
 from psrmoe import runs
-from psrmoe.errors import InputError
-from psrmoe.runs.identity import DATA_CONTENT, GUARDED_SPLIT, identity, short_hash
+from psrmoe.base.errors import InputError
+from psrmoe.configs.keys import KEYS, flatten
+from psrmoe.data.table import DATA_SETS
+from psrmoe.runs.identity import DATA_CONTENT, identity, short_hash, tested_windows
 from psrmoe.studies import plans, sweep
 from psrmoe.studies.published import model_title, published
 from psrmoe.studies.summary import task_name
@@ -28,6 +30,10 @@ class Run:
     record: dict[str, Any]
     metrics: dict[str, Any]
     identity: dict[str, Any]
+
+    @property
+    def tested_windows(self) -> str:
+        return tested_windows(self.record, self.metrics["split"])
 
     def at(self, level: Level, part: str = "test") -> dict[str, Any] | None:
         return next((r for r in self.metrics[part] if (r["noise"], r["snr_db"]) == level), None)
@@ -151,16 +157,6 @@ class Section:
     problems: list[str]  # The runs that no table holds, and why
 
 
-def _test_windows(run: Run) -> str:
-    """Equal for two runs only if their data and split are."""
-    idle = ["data.standardize"] + ["data.stride"] * (run.metrics["split"] != "shuffled")
-    keys = {k: v for k, v in run.identity.items() if k.startswith("data.") and k not in idle}
-    keys["data.split"] = run.metrics["split"]
-    if run.metrics["split"] == "time":
-        keys.pop("data.split_seed", None)
-    return short_hash([keys, run.identity[DATA_CONTENT], run.identity.get(GUARDED_SPLIT)])
-
-
 def _tell_apart(rows: list[Row]) -> None:
     """Add to each label the keys in which it differs from the rows with the same label."""
     namesakes = collections.defaultdict(list)
@@ -182,7 +178,7 @@ def _open(path: Path) -> Run:
         raise InputError("unfinished")
     try:
         run = Run(folder, record, metrics, identity(record))
-        _test_windows(run), run.at(("white", 0.0)), model_title(record["config"])
+        _ = run.tested_windows, run.at(("white", 0.0)), model_title(record["config"])
     except (KeyError, TypeError) as error:
         raise InputError(f"damaged: its files lack {error}") from None
     return run
@@ -202,16 +198,16 @@ def _section(title: str, entries: list[tuple[Path, str | None, str]], root: Path
             problems.append(f"{name}: {error}")
             continue
         config, key = run.record["config"], short_hash(run.identity | {"seed": 0})
-        row = tables[_test_windows(run)].setdefault(key, Row(label or model_title(config), []))
+        row = tables[run.tested_windows].setdefault(key, Row(label or model_title(config), []))
         if any(other.identity == run.identity for other in row.runs):
             problems.append(f"{name}: a repeat of another run, which counts once")
         else:
             row.runs.append(run)
-        source = {
-            k: v
-            for k, v in run.identity.items()
-            if k.startswith(("data.name", "data.loads", "data.cwru_", "data.pu_"))
-        }
+        settings = config["data"]
+        own = DATA_SETS[settings["name"]].keys
+        source = [
+            settings[key] for key in ("name", *own) if KEYS[f"data.{key}"].matters(flatten(config))
+        ]
         datasets[short_hash(source)].add(run.identity[DATA_CONTENT])
     if any(len(contents) > 1 for contents in datasets.values()):
         problems.append(
@@ -240,7 +236,7 @@ def collect(folder: Path) -> list[Section]:
     sections, listed = [], set()
     for plan in plans.stored_plans(folder):
         entries: list[tuple[Path, str | None, str]] = [
-            (folder / "runs" / name, row["label"], sweep.state_of(folder, name, whole=False))
+            (folder / "runs" / name, row["label"], sweep.state_of(folder, name))
             for key, row in plan["rows"].items()
             for name in (plans.run_name(key, seed) for seed in row["seeds"])
         ]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from psrmoe.data.table import DATA_SETS
 from psrmoe.studies.published import model_title, published, published_source
 
 
@@ -13,11 +14,10 @@ def level_name(snr_db: float | None, noise: str | None = "white") -> str:
 
 
 def task_name(metrics: Mapping[str, Any]) -> str:
-    data = {"simulated": "simulated data", "own": "own recordings"}.get(metrics["data"])
     split = f"{metrics['split']} split" if metrics["split"] else "none of it trained on"
     if weaker := len(metrics["weaker"]):
         split += f", weaker for {weaker} of {len(metrics['labels'])} classes"
-    return f"{data or metrics['data'].upper()}, {split}{' (LEAKY)' * metrics['leaky']}"
+    return f"{DATA_SETS[metrics['data']].title}, {split}{' (LEAKY)' * metrics['leaky']}"
 
 
 def heading(config: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:

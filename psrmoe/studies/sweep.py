@@ -13,24 +13,25 @@ from pathlib import Path
 
 import psutil
 
-from psrmoe import runs, runtime
-from psrmoe.errors import InputError
-from psrmoe.files import write_text
+from psrmoe import runs
+from psrmoe.base import devices, processes
+from psrmoe.base.errors import InputError
+from psrmoe.base.files import write_text
+from psrmoe.data.table import DATA_SETS, load_dataset
 from psrmoe.runs.folder import METRICS
+from psrmoe.runs.task import Task
 from psrmoe.studies.plans import Plan, PlannedRun, failure_file, save_plan
-from psrmoe.task import Task, load_dataset
 
 log = logging.getLogger(__name__)
 
 _BYTES_A_RUN = 2 << 30
-_SOURCE_KEYS = ("name", "manifest", "loads", "cwru_classes", "pu_classes", "pu_conditions")
 # One thread a run: cores are then used best, and their number changes no result.
 _ONE_CORE = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PJRT_NPROC": "1"}
 
 
 def worker_environments(jobs: int | None, data_bytes: int = 0) -> list[dict[str, str]]:
     """What to add to the environment of each of the runs that go side by side."""
-    backend, count = runtime.accelerators()
+    backend, count = devices.accelerators()
     if backend == "gpu":
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = visible.split(",") if visible else map(str, range(count))
@@ -38,7 +39,7 @@ def worker_environments(jobs: int | None, data_bytes: int = 0) -> list[dict[str,
     if backend != "cpu":
         return [{}]  # A TPU's chips serve one process.
     fit = psutil.virtual_memory().available // (_BYTES_A_RUN + 2 * data_bytes)
-    return [_ONE_CORE] * (jobs or max(1, min(runtime.cores(), fit)))
+    return [_ONE_CORE] * (jobs or max(1, min(devices.cores(), fit)))
 
 
 def share_of(plans: Sequence[Plan], shard: tuple[int, int]) -> list[PlannedRun]:
@@ -48,13 +49,13 @@ def share_of(plans: Sequence[Plan], shard: tuple[int, int]) -> list[PlannedRun]:
     return ordered[shard[0] % shard[1] :: shard[1]]
 
 
-def state_of(folder: Path, name: str, whole: bool = True) -> str:
+def state_of(folder: Path, name: str, planned: PlannedRun | None = None) -> str:
     """`finished`, `not started`, `unfinished`, or `failed: ` and the cause.
 
-    A run is finished when all of it can be read, or if it need not be `whole`, when it has scores.
+    A `planned` run has finished when all of it can be read, and any other when it has scores.
     """
     run = runs.RunFolder(folder / "runs" / name)
-    if (run.path / METRICS).exists() and not (whole and run.lacking()):
+    if (run.path / METRICS).exists() and not (planned and run.lacking(planned.config.train.refit)):
         return "finished"
     if (failure := failure_file(folder, name)).exists():
         return f"failed: {failure.read_text(encoding='utf-8')}"
@@ -69,10 +70,13 @@ def _check_data(planned: Sequence[PlannedRun], folder: Path) -> tuple[dict[str, 
     by_source, largest = collections.defaultdict(list), 0
     problems: dict[str, str] = {}
     for run in planned:
-        by_source[repr([run.config.data[key] for key in _SOURCE_KEYS])].append(run)
+        settings = run.config.data
+        by_source[repr([settings[key] for key in ("name", *DATA_SETS[settings.name].keys)])].append(
+            run
+        )
     for group in by_source.values():
         try:
-            data = load_dataset(group[0].config)
+            data = load_dataset(group[0].config.data)
         except InputError as error:
             problems |= {run.name: str(error) for run in group}
             continue
@@ -80,9 +84,8 @@ def _check_data(planned: Sequence[PlannedRun], folder: Path) -> tuple[dict[str, 
         for run in group:
             try:
                 own = runs.RunFolder(folder / "runs" / run.name)
-                own.check(
-                    Task.of(run.config, data, own.record() if own.started() else None).record()
-                )
+                stored = own.record() if own.started() else None
+                own.check(Task.of(run.config, data, stored).record(stored=stored))
             except InputError as error:
                 problems[run.name] = str(error)
     return problems, largest
@@ -102,14 +105,14 @@ class _Workers:
         """The cause if the run fails, and the seconds that it took."""
         output, started = self._folder / "logs" / f"{run.name}.log", time.monotonic()
         # The worker's stdin closes when this process ends, even by a kill, and it then stops.
-        command = [*runtime.PYTHON, "-m", "psrmoe.main", *run.command(self._folder), "--tethered"]
+        command = [*processes.PYTHON, "-m", "psrmoe.main", *run.command(self._folder), "--tethered"]
         environment = self._free.get()
         failure_file(self._folder, run.name).unlink(missing_ok=True)
         with (
             output.open("wb") as file,
             subprocess.Popen(
                 command,
-                env=runtime.child_environment() | environment,
+                env=processes.child_environment() | environment,
                 stdin=subprocess.PIPE,
                 stdout=file,
                 stderr=subprocess.STDOUT,
@@ -136,7 +139,9 @@ def run_sweep(
     failures, data_bytes = _check_data(planned, folder)
     for name, cause in failures.items():
         write_text(failure_file(folder, name), cause)
-    left = [r for r in planned if r.name not in failures and state_of(folder, r.name) != "finished"]
+    left = [
+        r for r in planned if r.name not in failures and state_of(folder, r.name, r) != "finished"
+    ]
     environments = worker_environments(jobs, data_bytes)
     log.info(
         f"{len(planned)} runs: {len(planned) - len(left) - len(failures)} finished already, "

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from psrmoe.models.registry import MODELS
+from psrmoe.models.table import MODELS
 from psrmoe.studies.published import published_source
 from psrmoe.studies.results import Comparison, Level, Row, difference
 from psrmoe.studies.summary import level_name

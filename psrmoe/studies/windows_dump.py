@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from psrmoe import runs
-from psrmoe.errors import InputError
-from psrmoe.files import csv_text, write_text
-from psrmoe.task import Task
+from psrmoe.base.errors import InputError
+from psrmoe.base.files import csv_text, write_text
+from psrmoe.runs.task import Task
 from psrmoe.training.conditions import conditions_of
 
 _WINDOWS_AT_ONCE = 1024

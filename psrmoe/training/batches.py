@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from psrmoe.base.shapes import Array
 from psrmoe.data.windows import Windows
 from psrmoe.dsp.noise import NOISES, add_noise, perturb
-from psrmoe.shapes import Array, Float, Integer
-from psrmoe.training.parallel import gather
+from psrmoe.models.batch import Augmentation, Batch, gather
 
 
 class Draw(NamedTuple):
@@ -28,22 +28,6 @@ class Draw(NamedTuple):
     sign: np.ndarray
     partner: np.ndarray  # Mixup: a position in the global batch
     own_share: np.ndarray  # Mixup: lambda
-
-
-class Batch(NamedTuple):
-    noisy: Float[Array, "batch samples"]
-    clean: Float[Array, "batch samples"]
-    label: Integer[Array, " batch"]
-    snr_db: Float[Array, " batch"]
-    target: Float[Array, "batch classes"]  # The label: one-hot, or mixed by Mixup
-    key: Array  # One a window, for a model that draws at random
-
-
-@dataclasses.dataclass(frozen=True)
-class Augmentation:
-    mixup: float = 0.0
-    max_shift: int = 0
-    flip: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

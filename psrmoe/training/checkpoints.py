@@ -12,8 +12,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from psrmoe.errors import DamagedError, brief
-from psrmoe.runs import arrays
+from psrmoe.base.errors import DamagedError, brief
+from psrmoe.training import arrays
 
 log = logging.getLogger(__name__)
 
@@ -76,20 +76,22 @@ class Checkpoints:
     their tracebacks when a disk is full. Here a failed save is raised by the next call.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self._folder, self._thread = folder, concurrent.futures.ThreadPoolExecutor(1)
         self._pending: concurrent.futures.Future | None = None
 
-    def _write(self, step: int, stored: dict[str, np.ndarray], facts: dict[str, Any]) -> None:
-        self._folder.mkdir(exist_ok=True)
-        for unfinished in self._folder.glob(".*.partial"):
+    def _write(
+        self, folder: Path, step: int, stored: dict[str, np.ndarray], facts: dict[str, Any]
+    ) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for unfinished in folder.glob(".*.partial"):
             shutil.rmtree(unfinished)
-        partial = self._folder / f".{step}.partial"
+        partial = folder / f".{step}.partial"
         (partial / _PROGRESS).parent.mkdir(parents=True)
         (partial / _PROGRESS).write_text(json.dumps(facts), encoding="utf-8")
         arrays.save(partial / "arrays", stored, facts)
-        partial.rename(self._folder / str(step))
-        for old in _saved(self._folder)[2:]:
+        partial.rename(folder / str(step))
+        for old in _saved(folder)[2:]:
             shutil.rmtree(old.rename(old.with_name(f".{old.name}.partial")))
 
     def _wait(self) -> None:
@@ -98,14 +100,14 @@ class Checkpoints:
             raise arrays.unwritable(self._folder, error) from None
 
     def save(self, checkpoint: Checkpoint) -> None:
-        if jax.process_index() > 0:
+        if jax.process_index() > 0 or not self._folder:
             return
         self._wait()
         stored = {"best_weights": checkpoint.best_weights}
         stored |= {f"state_{i}": leaf for i, leaf in enumerate(checkpoint.state_leaves)}
         facts = dataclasses.asdict(checkpoint.progress)
         self._pending = self._thread.submit(
-            self._write, checkpoint.progress.total_steps, stored, facts
+            self._write, self._folder, checkpoint.progress.total_steps, stored, facts
         )
 
     def close(self) -> None:

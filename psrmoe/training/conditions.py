@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from psrmoe.base.batching import padded_rows
 from psrmoe.training.batches import with_noise
 
 _CHUNK = 64
@@ -18,8 +19,7 @@ def add_keyed_noise(
     windows: np.ndarray, keys: np.ndarray, snr_db: np.ndarray, kind: str = "white"
 ) -> np.ndarray:
     """On the CPU and in chunks of one size, so that neither devices nor batches change a sample."""
-    count = len(windows)
-    chunks = np.minimum(np.arange(count + -count % _CHUNK), count - 1).reshape(-1, _CHUNK)
+    chunks = padded_rows(count := len(windows), _CHUNK)
     with jax.default_device(jax.local_devices(backend="cpu")[0]):
         noisy = [_with_noise(windows[rows], keys[rows], snr_db[rows], kind) for rows in chunks]
     return np.concatenate(noisy)[:count]

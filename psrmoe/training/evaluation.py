@@ -7,15 +7,17 @@ import jax
 import numpy as np
 from scipy import optimize, special
 
-from psrmoe import metrics
+from psrmoe.base.batching import padded_rows
+from psrmoe.base.progress import progress_bar
+from psrmoe.base.shapes import Array
 from psrmoe.data.dataset import Dataset
 from psrmoe.data.windows import Windows
+from psrmoe.models.batch import gather
+from psrmoe.models.net import method
 from psrmoe.models.network import Network
-from psrmoe.shapes import Array
-from psrmoe.training import internals, parallel
+from psrmoe.training import parallel, scores
 from psrmoe.training.batches import Draw
 from psrmoe.training.conditions import Condition, add_keyed_noise
-from psrmoe.training.loop import progress_bar
 
 # Test windows are gathered this many batches at a time, which bounds the memory.
 _BATCHES_IN_FLIGHT = 16
@@ -45,17 +47,18 @@ class Evaluator:
 
         def predict(weights: Array, batch: tuple[Array, Array]) -> dict[str, Any]:
             predictor = network.bind(network.layout.unpack(weights))
-            outputs = {"logits": predictor.logits(batch[0]), **internals.observe(predictor, *batch)}
-            return jax.tree.map(parallel.gather, outputs)
+            model = predictor.model
+            seen = method(model, "internals")(model, *map(predictor.prepare, batch))
+            return jax.tree.map(gather, {"logits": predictor.logits(batch[0]), **seen._asdict()})
 
-        self._predict = parallel.Parallel(predict)
+        self._devices = parallel.devices_for(batch_size)
+        self._predict = parallel.Parallel(predict, self._devices)
 
     def _outputs(
         self, weights: Array, noisy: np.ndarray, clean: np.ndarray, *wanted: str
     ) -> dict[str, Any]:
         """Predict any number of windows. The last batch is filled up, not dropped."""
-        count, size = len(noisy), self._batch_size
-        batches = np.minimum(np.arange(count + -count % size), count - 1).reshape(-1, size)
+        batches = padded_rows(count := len(noisy), self._batch_size)
         results = (self._predict(weights, (noisy[rows], clean[rows])) for rows in batches)
         kept = [{name: result[name] for name in wanted} for result in results]
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *kept)
@@ -64,7 +67,9 @@ class Evaluator:
         """`weights`, with the temperature that fits the validation windows."""
         draw = jax.tree.map(lambda *parts: np.concatenate(parts), *validation)
         noisy = add_keyed_noise(draw.windows, draw.noise_key, draw.snr_db)
-        logits = self._outputs(parallel.replicate(weights), noisy, draw.windows, "logits")["logits"]
+        logits = self._outputs(
+            parallel.replicate(weights, self._devices), noisy, draw.windows, "logits"
+        )["logits"]
         calibrated = np.array(weights)
         temperature = self._network.layout.unpack(calibrated)["temperature"]
         temperature[...] *= fit_temperature(logits.astype(np.float64), draw.label)
@@ -79,7 +84,7 @@ class Evaluator:
         part: str = "test",
     ) -> list[dict[str, Any]]:
         """One row of scores for each condition."""
-        on_devices, rows = parallel.replicate(weights), []
+        on_devices, rows = parallel.replicate(weights, self._devices), []
         with progress_bar(part, len(windows) * sum(c.draws for c in conditions), "window") as bar:
             for condition in conditions:
                 # Draw after draw in one stream, so that only the last batch is filled up.
@@ -99,7 +104,7 @@ class Evaluator:
         self, weights: np.ndarray, windows: Windows, condition: Condition
     ) -> dict[str, np.ndarray]:
         """What the model makes of some test windows, spread evenly over each class."""
-        on_devices, counts = parallel.replicate(weights), windows.class_counts
+        on_devices, counts = parallel.replicate(weights, self._devices), windows.class_counts
         most = max(2, _PLOTTED_WINDOWS // len(counts))
         by_class = [
             end - count + np.linspace(0, count - 1, min(count, most)).astype(int)
@@ -125,7 +130,7 @@ def _score(
     numbers, classes, draws = np.arange(len(windows)), len(data.labels), condition.draws
     probabilities = special.softmax(outputs["logits"], axis=-1).reshape(draws, -1, classes)
     labels, predicted = windows.labels(numbers), probabilities.argmax(axis=-1)
-    confusion = metrics.confusion_matrix(labels[None], predicted, classes)
+    confusion = scores.confusion_matrix(labels[None], predicted, classes)
     files, owners = [], windows.examples(numbers)
     for example in np.unique(owners):
         own = owners == example
@@ -141,15 +146,15 @@ def _score(
                 "windows": int(own.sum()),
             }
         )
-    accuracy = metrics.accuracy(confusion)
+    accuracy = scores.accuracy(confusion)
     return {
         "snr_db": None if condition.is_clean else condition.snr_db,
         "noise": None if condition.is_clean else condition.kind,
         "accuracy": accuracy,
         # Draws of noise on one window are not independent trials, so the windows are counted.
-        "interval": list(metrics.wilson_interval(accuracy, len(windows))),
-        "macro_f1": metrics.macro_f1(confusion),
-        "macro_fpr": metrics.macro_fpr(confusion),
+        "interval": list(scores.wilson_interval(accuracy, len(windows))),
+        "macro_f1": scores.macro_f1(confusion),
+        "macro_fpr": scores.macro_fpr(confusion),
         "windows": len(windows),
         "draws": draws,
         "file_accuracy": float(np.mean([file["accuracy"] for file in files])),

@@ -6,18 +6,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
 from tensorboardX.proto import event_pb2, summary_pb2
 from tensorboardX.record_writer import RecordWriter
 
-from psrmoe.runs import arrays
+from psrmoe.training import arrays
 
 
 class Events:
     """It writes at once. On a full disk, `SummaryWriter`'s thread dies and its queue blocks."""
 
-    def __init__(self, folder: Path, resumed_from_step: int, writes: bool) -> None:
+    def __init__(self, folder: Path | None, resumed_from_step: int) -> None:
         self._writer, self._folder = None, folder
-        if writes:
+        if folder and jax.process_index() == 0:
             folder.mkdir(parents=True, exist_ok=True)
             self._writer = RecordWriter(str(folder / f"events.out.tfevents.{time.time():.6f}"))
         self._write(file_version="brain.Event:2")

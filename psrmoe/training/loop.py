@@ -3,22 +3,22 @@
 import contextlib
 import dataclasses
 import logging
-import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import jax
 import numpy as np
-from tqdm import tqdm
 
-from psrmoe.errors import DivergedError
+from psrmoe.base.errors import DivergedError
+from psrmoe.base.progress import progress_bar
 from psrmoe.models.network import Network
+from psrmoe.models.recipe import Stage
 from psrmoe.training import parallel
 from psrmoe.training.batches import Draw, Sampler
 from psrmoe.training.checkpoints import Checkpoint, Checkpoints, Progress, newest
 from psrmoe.training.events import Events
-from psrmoe.training.stages import Stage, TrainState, initial_state, make_scorer, make_step
+from psrmoe.training.stages import TrainState, initial_state, make_scorer, make_step
 
 log = logging.getLogger(__name__)
 
@@ -39,19 +39,6 @@ class LoopSettings:
     profile: bool = False
 
 
-def progress_bar(name: str, total: int, unit: str, initial: int = 0) -> tqdm:
-    """A bar with the time left. In a log file it takes a line every half minute."""
-    return tqdm(
-        desc=name,
-        total=total,
-        initial=initial,
-        unit=unit,
-        mininterval=0.2 if sys.stderr.isatty() else 30,
-        maxinterval=60,
-        disable=jax.process_index() > 0 or not log.isEnabledFor(logging.INFO),
-    )
-
-
 class Trainer:
     def __init__(
         self,
@@ -59,28 +46,29 @@ class Trainer:
         sampler: Sampler,
         validation: Sequence[Draw],
         settings: LoopSettings,
-        checkpoints: Path,
-        events: Path,
+        initial_weights: Callable[[], np.ndarray],
+        folder: Path | None,
     ) -> None:
+        """Checkpoints and events go into `folder`. With None, nothing is kept."""
+        checkpoints, events = folder and folder / "checkpoints", folder and folder / "events"
+        self._devices = parallel.devices_for(settings.batch_size)
         self._network, self._sampler, self._validation = network, sampler, validation
         self._settings, self._events = settings, events
         self._checkpoints = Checkpoints(checkpoints)
-        self._now = newest(checkpoints) or self._fresh()
+        self._now = (checkpoints and newest(checkpoints)) or Checkpoint(
+            Progress(), initial_weights(), []
+        )
         self.resumed_from_step = self._now.progress.total_steps
         self.earlier_seconds = self._now.progress.seconds
         self._saved_step = self.resumed_from_step
         parallel.require_agreement("checkpoint", self._saved_step)
-
-    def _fresh(self) -> Checkpoint:
-        weights = self._network.initial_weights(self._settings.seed)
-        return Checkpoint(Progress(), weights, [])
 
     def train(self, stages: Sequence[Stage]) -> tuple[np.ndarray, Progress]:
         """Go on from the newest checkpoint to the end, and return the last stage's best weights."""
         if self.resumed_from_step:
             log.info(f"Resuming from step {self.resumed_from_step}.")
         self._origin = time.monotonic() - self.earlier_seconds
-        self._writer = Events(self._events, self.resumed_from_step, jax.process_index() == 0)
+        self._writer = Events(self._events, self.resumed_from_step)
         with contextlib.closing(self._checkpoints), contextlib.closing(self._writer):
             for stage in stages[self._now.progress.stage :]:
                 self._run_stage(stage)
@@ -90,11 +78,13 @@ class Trainer:
         state = initial_state(self._network, stage, self._now.best_weights)
         if leaves := self._now.state_leaves:
             state = jax.tree.unflatten(jax.tree.structure(state), leaves)
-        return parallel.replicate(state)
+        return parallel.replicate(state, self._devices)
 
     def _run_stage(self, stage: Stage) -> None:
         settings, progress = self._settings, self._now.progress
-        step, scorer = make_step(self._network, stage), make_scorer(self._network, stage)
+        step, scorer = (
+            make(self._network, stage, self._devices) for make in (make_step, make_scorer)
+        )
         state, pending = self._restore_state(stage), []
         traced = range(progress.step + _UNTRACED, progress.step + _UNTRACED + _TRACED)
         with (
@@ -105,7 +95,7 @@ class Trainer:
                 if settings.profile and progress.step in (traced.start, traced.stop):
                     jax.block_until_ready(state)
                     tracing.close()
-                    if progress.step == traced.start:
+                    if self._events and progress.step == traced.start:
                         tracing.enter_context(jax.profiler.trace(self._events / stage.name))
                 seeds = (settings.seed, _TRAINING, progress.stage, progress.step)
                 state, terms = step(state, self._sampler.draw(settings.batch_size, *seeds))

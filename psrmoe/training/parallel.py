@@ -1,17 +1,17 @@
 """Run a function of a global batch on every device of every process, under pmap."""
 
 import collections
-import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from psrmoe import allocator, distributed
-from psrmoe.errors import InputError
+from psrmoe.base import hosts
+from psrmoe.base.errors import InputError
+from psrmoe.models.batch import AXIS
 
-AXIS = "devices"
+Devices = Sequence[Any] | None  # Of this process. None means all.
 
 
 def describe_devices() -> str:
@@ -20,8 +20,19 @@ def describe_devices() -> str:
     return ", ".join(f"{count} x {kind}" for kind, count in kinds.items()) + hosts
 
 
+def devices_for(batch_size: int) -> list[Any]:
+    """This process's devices. A lone process on a CPU takes as many as divide the batch.
+
+    JAX's count is fixed once it has started, and a notebook goes on to other batch sizes.
+    """
+    devices = jax.local_devices()
+    if jax.process_count() > 1 or jax.default_backend() != "cpu":
+        return devices
+    return devices[: max(n for n in range(1, len(devices) + 1) if batch_size % n == 0)]
+
+
 def windows_a_device(batch_size: int) -> int:
-    if batch_size % (devices := jax.device_count()):
+    if batch_size % (devices := len(devices_for(batch_size)) * jax.process_count()):
         raise InputError(
             f"train.batch_size is {batch_size}, which {devices} devices do not divide. "
             f"Use a multiple of {devices}, such as {batch_size + -batch_size % devices}."
@@ -31,21 +42,11 @@ def windows_a_device(batch_size: int) -> int:
 
 def require_agreement(what: str, value: object) -> None:
     """Wait for every process, and refuse to go on unless all of them have the same `value`."""
-    if len(set(distributed.exchange(repr(value)))) > 1:
+    if len(set(hosts.exchange(repr(value)))) > 1:
         raise InputError(
             f"The processes do not have the same {what}. Give them all one command, "
             "the same data, and a workdir on a shared file system."
         )
-
-
-def _local_share(array: np.ndarray) -> np.ndarray:
-    shape = (jax.process_count(), jax.local_device_count(), -1, *array.shape[1:])
-    return array.reshape(shape)[jax.process_index()]
-
-
-def gather(array: jax.Array) -> jax.Array:
-    """Inside `parallel`: the global batch, from each device's slice of it."""
-    return jax.lax.all_gather(array, AXIS, tiled=True)
 
 
 class Parallel:
@@ -55,11 +56,23 @@ class Parallel:
     device, as it is after `pmean` or `gather`, and has no device axis.
     """
 
-    def __init__(self, function: Callable[[Any, Any], Any], donate: bool = False) -> None:
+    def __init__(
+        self, function: Callable[[Any, Any], Any], devices: Devices = None, donate: bool = False
+    ) -> None:
+        self._count = len(devices or jax.local_devices())
         self._last: Any = None
         self._mapped = jax.pmap(
-            function, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=(0,) if donate else ()
+            function,
+            AXIS,
+            in_axes=(None, 0),
+            out_axes=None,
+            donate_argnums=(0,) if donate else (),
+            devices=devices if self._count < jax.local_device_count() else None,
         )
+
+    def _local_share(self, array: np.ndarray) -> np.ndarray:
+        shape = (jax.process_count(), self._count, -1, *array.shape[1:])
+        return array.reshape(shape)[jax.process_index()]
 
     def __call__(self, shared: Any, batch: Any) -> Any:
         # CPU devices share their threads, and deadlock when many calls with collectives queue up.
@@ -69,18 +82,17 @@ class Parallel:
         if self._last is None and jax.process_count() > 1:
             # The first collective connects the devices, and waits only 30 s for a peer to compile.
             self.lower(shared, batch).compile()
-            distributed.exchange(None)
-        with allocator.compiling() if self._last is None else contextlib.nullcontext():
-            self._last = self._mapped(shared, jax.tree.map(_local_share, batch))
+            hosts.exchange(None)
+        self._last = self._mapped(shared, jax.tree.map(self._local_share, batch))
         return self._last
 
     def lower(self, shared: Any, batch: Any) -> jax.stages.Lowered:
-        return self._mapped.lower(shared, jax.tree.map(_local_share, batch))
+        return self._mapped.lower(shared, jax.tree.map(self._local_share, batch))
 
 
-def replicate(tree: Any) -> Any:
+def replicate(tree: Any, devices: Devices = None) -> Any:
     """Put arrays on the local devices as a step returns them, so that it compiles only once."""
-    mesh = jax.sharding.Mesh(np.array(jax.local_devices()), (AXIS,))
+    mesh = jax.sharding.Mesh(np.array(devices or jax.local_devices()), (AXIS,))
     # Copied first: a CPU can adopt a NumPy array's memory, which a donating step would overwrite.
     copies = jax.tree.map(np.array, tree)
     return jax.device_put(copies, jax.NamedSharding(mesh, jax.sharding.PartitionSpec()))

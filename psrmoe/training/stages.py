@@ -1,48 +1,25 @@
-"""A recipe is a list of stages. This module says what one is, and makes its pmapped step."""
+"""A stage's pmapped step, and the scorer that validates it."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import optax
 from flax import nnx
 
-from psrmoe.models.layers import Dropout
+from psrmoe.base.shapes import Array
+from psrmoe.layers.basic import Dropout
+from psrmoe.layers.norm import BatchNorm
+from psrmoe.models.batch import AXIS, Augmentation, Batch, gather
 from psrmoe.models.network import Network, weights_of
-from psrmoe.models.norm import BatchNorm
-from psrmoe.shapes import Array
-from psrmoe.training.batches import Augmentation, Batch, Draw, build_batch
-from psrmoe.training.parallel import AXIS, Parallel, gather
+from psrmoe.models.recipe import Stage, Update
+from psrmoe.training.batches import Draw, build_batch
+from psrmoe.training.parallel import Devices, Parallel
 
 # The average spans about this share of the steps so far. It evens out the luck of single steps,
 # which would otherwise decide what validation keeps.
 _AVERAGED_SHARE = 0.1
-
-
-@dataclasses.dataclass(frozen=True)
-class Update:
-    """One optimiser step on one part of the model. The rest is frozen, in inference mode."""
-
-    part: tuple[str, ...]  # Attributes that lead from the model to it. With none, it is the model.
-    loss: Callable[[Any, Batch], dict[str, Array]]  # Named scalars. "loss" is minimised.
-    optimizer: optax.GradientTransformation
-
-    def filter(self, path: tuple, variable: object) -> bool:
-        return path[: len(self.part) + 1] == ("model", *self.part)
-
-
-@dataclasses.dataclass(frozen=True)
-class Stage:
-    name: str
-    steps: int
-    updates: tuple[Update, ...]
-    # Named values for each validation window. The weights with the least mean "loss" are kept.
-    # Where a value has a last axis of alternatives, the least of their means counts.
-    score: Callable[[Any, Batch], dict[str, Array]]
-    augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
 
 
 class TrainState(NamedTuple):
@@ -103,14 +80,14 @@ def step_function(network: Network, stage: Stage) -> Callable[[TrainState, Draw]
     return step
 
 
-def make_step(network: Network, stage: Stage) -> Parallel:
-    return Parallel(step_function(network, stage), donate=True)
+def make_step(network: Network, stage: Stage, devices: Devices = None) -> Parallel:
+    return Parallel(step_function(network, stage), devices, donate=True)
 
 
-def make_scorer(network: Network, stage: Stage) -> Parallel:
+def make_scorer(network: Network, stage: Stage, devices: Devices = None) -> Parallel:
     def score(weights: Array, draw: Draw) -> dict[str, Array]:
         predictor = network.bind(network.layout.unpack(weights))
         batch = build_batch(draw, network.spec.classes, predictor.prepare, Augmentation())
         return jax.tree.map(gather, stage.score(predictor.model, batch))
 
-    return Parallel(score)
+    return Parallel(score, devices)

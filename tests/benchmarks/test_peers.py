@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import types
 
 import jax
 import numpy as np
@@ -12,7 +13,7 @@ import optax
 import pytest
 
 import psrmoe
-from benchmarks import ours
+from benchmarks import cases, ours, timing
 from benchmarks.peers import numpy_maps
 from psrmoe.models.network import Network
 from psrmoe.serving.model import Model
@@ -98,6 +99,26 @@ def test_several_steps_a_dispatch_train():
     assert float(scanned["loss"][0]) == pytest.approx(float(single["loss"]), rel=1e-5)
 
 
+def test_the_ratio_is_against_the_peers_fastest_form(monkeypatch):
+    clock = types.SimpleNamespace(now=0.0, sleep=lambda seconds: None)
+    clock.perf_counter = lambda: clock.now
+
+    def taking(seconds, compiling=0):
+        first = [compiling]
+        return lambda: setattr(clock, "now", clock.now + seconds + (first or [0]).pop())
+
+    contest = cases.Contest(taking(2, compiling=50), {"slow": taking(10), "fast": taking(6, 99)})
+    monkeypatch.setattr(timing, "time", clock)
+    monkeypatch.setitem(cases.CASES, "made up", lambda options: contest)
+    row = cases.measure("made up", cases.Options(rounds=1))
+    assert (row["ratio"], row["peer"], row["ours_compile_s"], row["peer_compile_s"]) == (
+        3,
+        "fast",
+        50,
+        99,
+    )
+
+
 def test_the_benchmark_runs_without_the_libraries_that_only_training_needs(tmp_path):
     absent = "jaxtyping ml_collections tensorflow_datasets "
     absent += "platformdirs tqdm tensorboardX pooch matplotlib"
@@ -114,7 +135,7 @@ def test_the_benchmark_runs_without_the_libraries_that_only_training_needs(tmp_p
         command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True
     )
     (row,) = json.loads((tmp_path / "rows.json").read_text())
-    assert row["ratio"] == row["peer_s"] / row["ours_s"]
+    assert 0 < row["ours_s"] < 60 and 0 < row["peer_s"] < 60
     assert (row["case"], row["peer"], row["versions"]["jax"]) == (
         "lag_map",
         "NumPy",

@@ -4,16 +4,20 @@ import numpy as np
 import pytest
 
 from psrmoe import InputError
-from psrmoe.configs.baseline import BASELINES
-from psrmoe.configs.loading import flatten, load_config
-from psrmoe.configs.protocols import DATA
+from psrmoe.configs.keys import PROTOCOLS, flatten
+from psrmoe.configs.loading import load_config
+from psrmoe.configs.protocols import data_words
 from psrmoe.configs.validation import validate
+from psrmoe.models.table import MODELS
 from tests.helpers import ROOT, config
+from tools import key_reference
 
-SPECS = [f"{m}:{data}{paper}" for m in DATA for data in DATA[m] for paper in ("", ",paper")]
+SPECS = [
+    f"{m}:{data}{paper}" for m in PROTOCOLS for data in data_words() for paper in ("", ",paper")
+]
 
 
-@pytest.mark.parametrize("spec", [*SPECS, *(f"baseline:{name},rgafnet" for name in BASELINES)])
+@pytest.mark.parametrize("spec", [*SPECS, *(f"baseline:{name},rgafnet" for name in MODELS)])
 def test_entry_files_give_the_shipped_valid_configs(spec):
     name, variant = spec.split(":")
     settings = {"data.manifest": "m.csv"} if "own" in variant else {}
@@ -49,14 +53,14 @@ def test_paper_settings():
     ) == (100, 2048)
 
 
-@pytest.mark.parametrize("protocol", DATA)
-@pytest.mark.parametrize("name", BASELINES)
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("name", MODELS)
 def test_a_baseline_gets_the_same_data_budget_and_augmentation(name, protocol):
     ours, theirs = (
         flatten(load_config(s)) for s in (f"{protocol}:cwru", f"baseline:{name},{protocol}")
     )
     own = {"darm": "train.mixup", "rms": "data.standardize"} | dict.fromkeys(
-        DATA, "train.entropy_weight"
+        PROTOCOLS, "train.entropy_weight"
     )
     assert {key for key in ours if ours[key] != theirs[key]} <= {
         "model.name",
@@ -70,9 +74,10 @@ def test_tuples_in_any_spelling(text):
     assert load_config("paednet", {"noise.train_snr_db": text}).noise.train_snr_db == (-4, -6)
 
 
-def test_every_key_is_documented():
-    page = (ROOT / "docs/configs.md").read_text()
-    assert [key for key in flatten(load_config("paednet")) if f"`{key}`" not in page] == []
+def test_the_docs_have_the_key_table_as_it_is():
+    page = (ROOT / "docs/configs.md").read_text(encoding="utf-8")
+    assert page == key_reference.updated(page), "Run python tools/key_reference.py"
+    assert [key for key in flatten(load_config("paednet")) if f"| `{key}` |" not in page] == []
 
 
 @pytest.mark.parametrize(
@@ -88,7 +93,7 @@ def test_every_key_is_documented():
         ("paednet", {"train.steps": 0}, "train.steps must be positive"),
         ("paednet", {"train.learning_rate": "nan"}, "must be positive"),
         ("paednet", {"train.steps": 99999999999}, "train.steps must be at most 1,000,000,000"),
-        ("paednet", {"train.max_shift": 99999999999}, "train.max_shift must be at most"),
+        ("paednet", {"train.max_shift": 99999999999}, "train.max_shift must be from 0 to"),
         ("paednet", {"seed": 10**400}, "seed must be from 0"),
         ("paednet", {"train.denoiser_steps": 0}, "behind an untrained denoiser"),
         ("paednet", {"noise.clean_share": 2}, "from 0 to 1"),
@@ -100,6 +105,11 @@ def test_every_key_is_documented():
         ("paednet", {"noise.test_kinds": "brown"}, "Choose from: white, pink, impulsive"),
         ("paednet", {"model.width": 2}, "widens drsn"),
         ("baseline:custom", {}, "go together"),
+        ("paednet", {"model.denoiser": "custom"}, "go together"),
+        ("paednet", {"model.options.width": 3}, "go together"),
+        ("baseline:custom", {"model.options": "[1]"}, "must be a mapping"),
+        ("baseline:rms", {"data.standardize": True}, "rms control needs data.standardize=False"),
+        ("paednet", {"model.experts": 1}, "active_experts is 2, but model.experts is only 1"),
         ("paednet:own", {}, "needs a manifest"),
         ("paednet:cwur", {}, "Unknown variant"),
         ("paednet:cwru,pu", {}, "one data set"),
@@ -128,4 +138,4 @@ def test_numpys_numbers_become_pythons():
     validate(own)
     stored = flatten(json.loads(json.dumps(own.to_dict())))
     keys = "seed", "train.learning_rate", "train.flip", "noise.test_snr_db", "data.window"
-    assert [stored[key] for key in keys] == [3, 0.5, True, [0, 1], 512]
+    assert [stored[key] for key in keys] == [3, 0.5, True, (0, 1), 512]

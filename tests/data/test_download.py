@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from psrmoe import InputError
-from psrmoe.data import cwru, download, pu, public
+from psrmoe.data import cwru, download, pu
 from tests.data import layouts
 
 
@@ -55,10 +55,10 @@ def test_retries_then_never_downloads_again(server, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("psrmoe"), "propagate", True)
     server.faults += ["cut", 503, "wrong"]
     with caplog.at_level(logging.INFO, "psrmoe"):
-        first = public.load_cwru((0,))
+        first = cwru.load((0,))
     assert "Downloading 10 files, about 33 MB" in caplog.text
     assert not first.notes
-    assert public.load_cwru((0,)).digest() == first.digest()
+    assert cwru.load((0,)).digest() == first.digest()
     assert len(server.requests) == 13
 
 
@@ -66,7 +66,7 @@ def test_only_what_the_data_folder_lacks_is_downloaded(server, tmp_path, monkeyp
     layouts.write_cwru(tmp_path / "data/cwru")
     (tmp_path / "data/cwru/209.mat").unlink()
     monkeypatch.setenv("PSRMOE_DATA", str(tmp_path / "data"))
-    assert len(public.load_cwru((0,)).examples) == 10
+    assert len(cwru.load((0,)).examples) == 10
     assert server.requests == ["/209.mat"]
     assert not (tmp_path / "data/cwru/209.mat").exists()
 
@@ -77,7 +77,7 @@ def test_only_what_the_data_folder_lacks_is_downloaded(server, tmp_path, monkeyp
 def test_a_failed_download_leaves_no_file(server, tmp_path, fault, cause):
     server.faults += [fault] * download.ATTEMPTS
     with pytest.raises(InputError, match=cause):
-        public.load_cwru((0,))
+        cwru.load((0,))
     assert not any(p.is_file() and p.stat().st_size for p in (tmp_path / "cache").rglob("*"))
 
 
@@ -91,7 +91,7 @@ def dead_url():
 def test_with_no_network_the_error_names_both_ways_out(dead_url, monkeypatch):
     monkeypatch.setattr(cwru, "URL", dead_url)
     with pytest.raises(InputError, match=r"(?s)cannot be reached.*PSRMOE_DATA.*:demo"):
-        public.load_cwru((0,))
+        cwru.load((0,))
 
 
 def test_a_mirror_stands_in(server, dead_url, tmp_path):

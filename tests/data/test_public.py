@@ -5,9 +5,9 @@ import pytest
 from scipy import signal
 
 from psrmoe import InputError
-from psrmoe.data import pu, public, simulated
+from psrmoe.data import cwru, jnu, pu, simulated
 from psrmoe.data.splits import split_dataset
-from psrmoe.task import Task
+from psrmoe.runs.task import Task
 from tests.data import layouts
 from tests.helpers import config, flip_bit
 
@@ -25,7 +25,7 @@ def samples_of(data, name):
 def test_cwru_takes_each_files_own_drive_end_and_resamples_the_normal_ones(root):
     for load in 0, 2:
         layouts.write_cwru(root / "cwru", load)
-    data = public.load_cwru((2, 0))
+    data = cwru.load((2, 0))
     assert (len(data.labels), len(data.examples), data.rate_hz) == (10, 20, 12_000)
     assert {len(e.samples) for e in data.examples} == {600}
     np.testing.assert_allclose(
@@ -39,16 +39,16 @@ def test_cwru_takes_each_files_own_drive_end_and_resamples_the_normal_ones(root)
 
 def test_an_edited_file_is_never_served_from_the_cache(root):
     layouts.write_cwru(root / "cwru")
-    assert public.load_cwru((0,)).digest() == public.load_cwru((0,)).digest()
+    assert cwru.load((0,)).digest() == cwru.load((0,)).digest()
     path = root / "cwru" / "130.mat"
     path.write_bytes(path.read_bytes()[:-999])
     with pytest.raises(InputError, match=r"130.mat: it is truncated"):
-        public.load_cwru((0,))
+        cwru.load((0,))
 
 
 def test_jnu_has_ten_classes_and_no_header(root):
     layouts.write_jnu(root / "jnu")
-    data = public.load_jnu()
+    data = jnu.load()
     assert (len(data.labels), data.rate_hz) == (10, 50_000)
     assert [e.rpm for e in data.examples if e.label == "normal"] == [1000, 600, 800]
     np.testing.assert_allclose(
@@ -66,7 +66,7 @@ def test_pu_14_classes_with_an_unreadable_recording_and_an_unpacked_archive(root
     (root / "pu/KB23").mkdir()
     for name, content in layouts.pu_members("KB23").items():
         (root / "pu" / name).write_bytes(content)
-    data = public.load_pu(14)
+    data = pu.load(14)
     assert (len(data.labels), len(data.examples), data.rate_hz) == (14, 20 * 4 - 1, 64_000)
     assert any("Left out N09_M07_F10_KA04_2.mat" in note for note in data.notes)
     assert {e.bearing for e in data.examples if e.label == "KI04+KI14"} == {"KI04", "KI14"}
@@ -76,15 +76,15 @@ def test_pu_14_classes_with_an_unreadable_recording_and_an_unpacked_archive(root
 
     (root / "pu/KA04.rar").write_bytes(layouts.rar(dict.fromkeys(members, b"broken")))
     with pytest.raises(InputError, match="No recording can be read for KA04"):
-        public.load_pu(14)
+        pu.load(14)
     (root / "pu/KA04.rar").write_bytes(layouts.rar(members)[:20_000])
     with pytest.raises(InputError, match=r"KA04.rar: it is truncated"):
-        public.load_pu(14)
+        pu.load(14)
 
 
 def test_pu_3_classes_needs_only_its_archives_and_tests_on_recording_20(root):
     layouts.write_pu(root / "pu", 3)
-    data = public.load_pu(3)
+    data = pu.load(3)
     tested = [data.examples[s.example] for s in split_dataset(data, "recording", 50).test]
     assert len(tested) == 15 * 4
     assert all(e.name.endswith("_20.mat") for e in tested)
@@ -93,7 +93,7 @@ def test_pu_3_classes_needs_only_its_archives_and_tests_on_recording_20(root):
 
 def test_real_cwru_has_the_same_shaft_line_in_normal_and_faulty_files(real_data):
     real_data("cwru")
-    data = public.load_cwru((0,))
+    data = cwru.load((0,))
     assert not data.notes
     for name in "97.mat", "118.mat":
         frequency, power = signal.welch(samples_of(data, name), data.rate_hz, nperseg=24_000)
@@ -134,16 +134,16 @@ def test_paderborns_copies_of_the_test_recording_are_not_trained_on(two_bearings
 def test_training_does_not_go_on_without_a_bearing(two_bearings, content):
     two_bearings.write_bytes(content)
     with pytest.raises(InputError, match="KA04"):
-        public.load_pu(3)
+        pu.load(3)
 
 
 def test_any_damaged_file_in_the_prepared_cache_is_made_anew(root, monkeypatch):
     monkeypatch.setenv("PSRMOE_CACHE", str(root / "cache"))
     monkeypatch.setitem(sys.modules, "array_record", None)  # As on Windows
     layouts.write_cwru(root / "cwru")
-    digest = public.load_cwru((0,)).digest()
+    digest = cwru.load((0,)).digest()
     files = [p for p in (root / "cache/prepared").glob("*/**/*") if p.is_file()]
     assert len(files) >= 4
     for path in files:
         flip_bit(path, 0.5 if "parquet" in path.name else 0)
-        assert public.load_cwru((0,)).digest() == digest
+        assert cwru.load((0,)).digest() == digest

@@ -5,7 +5,7 @@ import pytest
 
 from psrmoe import InputError, edge
 from psrmoe.data import screening
-from psrmoe.task import Task
+from psrmoe.runs.task import Task
 from tests.helpers import config
 
 NOISE = np.random.default_rng(0).standard_normal((8, 12_000)).astype(np.float32)

@@ -92,7 +92,7 @@ def test_a_nan_does_not_pass_for_silence():
         (100, (7, 20, 4, 8), "too short for the embedding.*134 samples"),
         (140, (7, 20, 16, 8), "7 state vectors for 16 rows"),
         (140, (0, 20, 4, 8), "at least 1"),
-        (140, (1, 2, 4, 0), "at least 1 row and 1 lag"),
+        (140, (1, 2, 4, 0), "lags must be a whole number, at least 1"),
     ],
 )
 def test_impossible_sizes(samples, sizes, message):

@@ -8,13 +8,13 @@ from flax import nnx
 from jax import lax
 from scipy import special
 
-from psrmoe.experiment import Experiment
-from psrmoe.models.baselines import blocks, cwt_efficientnet
-from psrmoe.models.denoiser import DenoiserSizes
-from psrmoe.models.layers import Dropout
-from psrmoe.models.paednet import DENOISERS
-from psrmoe.training import losses, parallel
-from psrmoe.training.batches import Augmentation, build_batch
+from psrmoe.layers.basic import Dropout
+from psrmoe.models.baselines import blocks, cwt_efficientnet, darm
+from psrmoe.models.batch import AXIS, Augmentation, gather
+from psrmoe.models.paednet.sizes import DenoiserSizes
+from psrmoe.models.table import DENOISERS
+from psrmoe.runs.setup import Experiment
+from psrmoe.training.batches import build_batch
 from tests.helpers import TINY, config, on_devices
 
 RNG = np.random.default_rng(0)
@@ -71,7 +71,7 @@ def test_dropout_draws_the_same_masks_on_any_number_of_devices():
     def dropped(_, draw):
         batch, dropout = build_batch(draw, 4, lambda x: x, Augmentation()), Dropout(0.25)
         dropout.window_keys = batch.key
-        return parallel.gather(dropout(jnp.ones_like(batch.noisy)))
+        return gather(dropout(jnp.ones_like(batch.noisy)))
 
     one, four = (on_devices(dropped, count)(None, draw) for count in (1, 4))
     np.testing.assert_array_equal(one, four)
@@ -94,8 +94,8 @@ def test_darms_contrast_and_its_gradient_span_the_global_batch(devices):
         return np.mean(terms)
 
     def ours(scale, batch):
-        loss = jax.value_and_grad(lambda s: losses.cross_domain_contrast(s * batch[0], *batch[1:]))
-        return lax.pmean(loss(scale), parallel.AXIS)
+        loss = jax.value_and_grad(lambda s: darm.cross_domain_contrast(s * batch[0], *batch[1:]))
+        return lax.pmean(loss(scale), AXIS)
 
     value, slope = on_devices(ours, devices)(1.0, (x, label, snr_db))
     assert (value, slope) == pytest.approx(
@@ -104,14 +104,16 @@ def test_darms_contrast_and_its_gradient_span_the_global_batch(devices):
 
 
 def test_darms_crowding_by_hand():
-    crowding = losses.prototype_crowding(jnp.array([[0.0, 0], [3, 4]]))
+    crowding = darm.prototype_crowding(jnp.array([[0.0, 0], [3, 4]]))
     assert crowding == pytest.approx(np.log1p(np.exp(-5)), rel=1e-4)
 
 
 def test_the_denoisers_cost_about_the_same_and_keep_an_odd_size():
     flops = {}
     for kind in "dncnn", "ffdnet", "cyclegan":
-        denoiser = nnx.eval_shape(lambda k=kind: DENOISERS[k](DenoiserSizes(k), rngs=nnx.Rngs(0)))
+        denoiser = nnx.eval_shape(
+            lambda k=kind: DENOISERS[k].load()(DenoiserSizes(k), rngs=nnx.Rngs(0))
+        )
         graph, state = nnx.split(denoiser)
         restore = jax.jit(lambda state, maps, graph=graph: nnx.merge(graph, state)(maps)[0])
         flops[kind] = restore.lower(state, normal(2, 16, 128)).cost_analysis()["flops"]

@@ -1,27 +1,26 @@
 """What every model owes the loop, the evaluation and `load`."""
 
+import collections
 import dataclasses
 
 import jax
+import jax.extend
 import numpy as np
 import pytest
 
 from psrmoe import InputError
-from psrmoe.configs.baseline import BASELINES
-from psrmoe.experiment import Experiment
-from psrmoe.models.denoiser import DenoiserSizes
+from psrmoe.dsp.platforms import plain_only
+from psrmoe.models.batch import AXIS
 from psrmoe.models.network import Network
-from psrmoe.models.paednet import MapView
-from psrmoe.models.registry import MODELS, ModelSpec, check_fits
-from psrmoe.training import parallel, stages
+from psrmoe.models.paednet.sizes import DenoiserSizes, MapView
+from psrmoe.models.spec import ModelSpec
+from psrmoe.models.table import MODELS
+from psrmoe.runs.setup import Experiment
+from psrmoe.training import stages
 from tests.helpers import OWN_MODEL, ROOT, RUN_ONCE, config, lively_weights
 
 WINDOWS = np.random.default_rng(0).standard_normal((3, 1100), np.float32)
 EVERY = [*MODELS, "paednet+ffdnet", "paednet+cyclegan"]
-
-
-def test_every_model_has_a_config():
-    assert set(MODELS) == set(BASELINES)
 
 
 def test_the_docs_give_each_models_fidelity():
@@ -40,16 +39,38 @@ def experiment_of(name, settings):
     return Experiment.prepare(config(f"baseline:{name},demo", settings | {"data.window": 1100}))
 
 
+def products(jaxpr):
+    """The dtype and size of each convolution's and matmul's result, at any depth."""
+    for equation in jaxpr.eqns:
+        if equation.primitive.name in ("conv_general_dilated", "dot_general"):
+            yield str(equation.outvars[0].aval.dtype), equation.outvars[0].aval.size
+        for inner in jax.extend.core.jaxprs_in_params(equation.params):
+            yield from products(inner)
+
+
 @pytest.mark.parametrize("name", EVERY)
-def test_each_stage_traces_in_bfloat16_and_keeps_its_state_in_float32(name):
-    experiment = experiment_of(name, {"train.dtype": "bfloat16"})
-    network, stage = experiment.network, experiment.stages()[0]
-    state = stages.initial_state(network, stage, np.zeros(network.layout.size, np.float32))
-    step = jax.vmap(stages.step_function(network, stage), (None, 0), axis_name=parallel.AXIS)
-    draw = jax.tree.map(lambda x: x[None], experiment.sampler.draw(4, 0))
-    after, terms = jax.eval_shape(step, state, draw)
-    assert (after.weights.shape, after.weights.dtype) == ((1, network.layout.size), np.float32)
-    assert (terms["loss"].shape, terms["loss"].dtype) == ((1,), np.float32)
+def test_each_stage_computes_in_bfloat16_and_keeps_its_state_in_float32(name):
+    settings = {"train.dtype": "bfloat16", "train.joint_steps": int(name == "paednet")}
+    experiment = experiment_of(name, settings)
+    network, draw = experiment.network, experiment.sampler.draw(4, 0)
+    assert len(experiment.stages()) == (3 if name == "paednet" else 1 + ("+" in name))
+    for stage in experiment.stages():
+        state = stages.initial_state(network, stage, np.zeros(network.layout.size, np.float32))
+        trace = jax.make_jaxpr(
+            stages.step_function(network, stage), axis_env=[(AXIS, 1)], return_shape=True
+        )
+        with plain_only(True):  # A CPU's own forms take several times as long to trace.
+            jaxpr, (after, terms) = trace(state, draw)
+        assert (after.weights.shape, after.weights.dtype) == ((network.layout.size,), np.float32)
+        assert {leaf.dtype.name for leaf in jax.tree.leaves(after)} == {"float32", "int32"}
+        assert (terms["loss"].shape, terms["loss"].dtype) == ((), np.float32)
+        sizes = collections.Counter()
+        for dtype, size in products(jaxpr.jaxpr):
+            sizes[dtype] += size
+        # The controls are tiny, and a user's model is given no dtype.
+        assert (sizes["bfloat16"] > 10_000) == (name not in ("spectrum", "rms", "custom")), (
+            stage.name
+        )
 
 
 @pytest.mark.parametrize("name", EVERY)
@@ -102,4 +123,4 @@ def test_test_time_views_average_logits_over_shifts_and_signs():
 )
 def test_what_cannot_fit_is_refused(spec, message):
     with pytest.raises(InputError, match=message):
-        check_fits(spec, windows_a_device=31, memory=16 * 10**9)
+        spec.check_fits(windows_a_device=31, memory=16 * 10**9)

@@ -11,7 +11,7 @@ import pytest
 
 import psrmoe
 from psrmoe import InputError, runs
-from psrmoe.experiment import Experiment
+from psrmoe.runs.setup import Experiment
 from psrmoe.training import stages
 from tests.helpers import OWN_MODEL, ROOT, config, on_devices
 
@@ -85,9 +85,7 @@ def test_flaxs_dropout_follows_the_key():
 
 def test_edited_code_is_another_run(tmp_path):
     first, second = prepare(OWN_MODEL), prepare(edited(tmp_path, "strides=8", "strides=4"))
-    folders = {
-        runs.default_workdir(runs.describe_run(e.config.to_dict(), e.data)) for e in (first, second)
-    }
+    folders = {runs.default_workdir(e.record) for e in (first, second)}
     assert len(folders) == 2
 
 

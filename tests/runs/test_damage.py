@@ -8,9 +8,9 @@ import pytest
 
 import psrmoe
 from psrmoe import InputError, experiment, runs
-from psrmoe.runs import arrays
 from psrmoe.studies import sweep
-from psrmoe.training import checkpoints
+from psrmoe.studies.plans import PlannedRun
+from psrmoe.training import arrays, checkpoints
 from psrmoe.training.loop import Trainer
 from tests.helpers import config, flip_bit
 
@@ -67,14 +67,15 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, part):
 
 @pytest.mark.parametrize("lost", ["model", "reference.json", "metrics.json", "internals.npz"])
 def test_the_same_command_rebuilds_what_was_lost(run, spectrum_run, monkeypatch, lost):
+    planned = PlannedRun("a", 0, "", (), config(SPEC, SETTINGS))
     if lost == "model":
         shutil.rmtree(run.path / lost)
     else:
         (run.path / lost).write_bytes(b"")
         monkeypatch.delattr(Trainer, "train")
-    assert sweep.state_of(run.path.parents[1], "a") == "unfinished"
+    assert sweep.state_of(run.path.parents[1], "a", planned) == "unfinished"
     experiment.run(config(SPEC, SETTINGS), run.path)
-    assert sweep.state_of(run.path.parents[1], "a") == "finished"
+    assert sweep.state_of(run.path.parents[1], "a", planned) == "finished"
     assert run.reference() == spectrum_run.reference()
     np.testing.assert_equal(run.load_model(), spectrum_run.load_model())
     for key in "test", "validation", "stages":
@@ -84,12 +85,12 @@ def test_the_same_command_rebuilds_what_was_lost(run, spectrum_run, monkeypatch,
 def test_any_damage_to_the_internals_is_one_clear_error(run):
     for share in np.linspace(0, 0.999, 40):
         flip_bit(run.path / "internals.npz", share)
-        if run.lacking():
+        if run.lacking(refit=False):
             with pytest.raises(InputError, match=r"internals\.npz cannot be read"):
                 run.internals()
         flip_bit(run.path / "internals.npz", share)
     np.savez(run.path / "internals.npz", other=[1])
-    assert run.lacking() == ["internals.npz"]
+    assert run.lacking(refit=False) == ["internals.npz"]
 
 
 def test_a_full_disk_is_one_line(cli, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 
 from psrmoe import runs
 from psrmoe.models.network import Network
-from psrmoe.models.registry import ModelSpec
+from psrmoe.models.spec import ModelSpec
 
 # By format version: a checksum of each model's variable names, shapes and order.
 LAYOUTS = {

@@ -10,9 +10,10 @@ import pytest
 
 import psrmoe
 from psrmoe import InputError, experiment, runs
-from psrmoe.configs import choices, protocols
+from psrmoe.configs import protocols
+from psrmoe.configs.keys import PROTOCOLS, old_behaviour
 from psrmoe.runs import upgrade
-from psrmoe.task import Task
+from psrmoe.runs.task import Task
 from tests.helpers import config, contents
 
 FIRST_MODELS = """wdcnn drsn darm cnn_lstm resnet resnet_small mscnn cwt_efficientnet sl_transformer
@@ -77,9 +78,9 @@ def test_no_gap_is_filled_with_a_default_and_no_key_is_ignored(run, cli, edit, m
 
 def test_the_first_releases_defaults_are_as_it_shipped_them():
     data = "cwru", "pu", "jnu", "simulated", "own"
-    variants = itertools.product(sorted(FIRST_MODELS.split()), protocols.DATA, data, (False, True))
-    rows = [upgrade.first_defaults(choices.Variant(*variant)) for variant in variants]
-    rows = [{k: v for k, v in row.items() if k not in upgrade.ADDED_KEYS} for row in rows]
+    variants = itertools.product(sorted(FIRST_MODELS.split()), PROTOCOLS, data, (False, True))
+    rows = [upgrade.first_defaults(protocols.Variant(*variant)) for variant in variants]
+    rows = [{k: v for k, v in row.items() if k not in old_behaviour()} for row in rows]
     text = json.dumps(json.loads(json.dumps(rows), parse_int=float), sort_keys=True)
     assert zlib.crc32(text.encode()) == 607969978  # From the configs of that release themselves
 

@@ -10,8 +10,9 @@ import psrmoe
 from psrmoe import edge, runs
 from psrmoe.dsp import descriptors
 from psrmoe.dsp.platforms import plain_only
-from psrmoe.experiment import Experiment
-from psrmoe.serving import export, reference
+from psrmoe.runs import reference
+from psrmoe.runs.setup import Experiment
+from psrmoe.serving import export
 from tests.helpers import ROOT, config, contents, flip_bit, lively_weights
 
 
@@ -19,10 +20,10 @@ def untrained_run(spec, path, settings=None):
     experiment, folder = Experiment.prepare(config(spec, settings)), runs.RunFolder(path)
     weights = lively_weights(experiment.network)
     stored = {
-        "data": reference.describe_data(experiment.data, experiment.split, [0], 0.1),
+        "data": reference.describe_data(experiment.task.data, experiment.task.split, [0], 0.1),
         "probe": reference.probe(experiment.network, weights),
     }
-    with folder.claim(runs.describe_run(experiment.config.to_dict(), experiment.data)):
+    with folder.claim(experiment.record):
         folder.save_model(weights)
         folder.save_reference(stored)
     return folder.path

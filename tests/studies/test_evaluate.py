@@ -10,8 +10,8 @@ import psrmoe
 from psrmoe import edge, experiment
 from psrmoe.data import simulated
 from psrmoe.data.splits import split_dataset
+from psrmoe.runs.task import Task
 from psrmoe.studies import inspection
-from psrmoe.task import Task
 from tests.helpers import config, dataset
 
 

@@ -7,10 +7,11 @@ import shutil
 
 import numpy as np
 import pytest
+from matplotlib.axes import Axes
 from scipy import stats
 
 from psrmoe import InputError
-from psrmoe.studies import results, tables
+from psrmoe.studies import report, results, tables
 from psrmoe.studies.report import write_report
 
 LABELS = ["<b>", "a_b & c", "=1+1", r"$\oops$ | 50% [x]"]
@@ -164,3 +165,23 @@ def test_a_report_overwrites_no_plot_of_the_users(spectrum_run, tmp_path):
     (tmp_path / "out/plots/2024-05-pump.png").write_text("mine")
     with pytest.raises(InputError, match=r"would overwrite .*2024-05-pump"):
         write_report(tmp_path, tmp_path / "out")
+
+
+@pytest.mark.parametrize("active", [1, 3])
+def test_the_routing_plot_shows_as_many_experts_as_the_run_used(
+    spectrum_run, tmp_path, monkeypatch, active
+):
+    copy_run(
+        spectrum_run, tmp_path / "a", keys={"model.experts": 5, "model.active_experts": active}
+    )
+    arrays, bars = spectrum_run.internals(), []
+    shares = np.tile([0.3, 0.05, 0.4, 0.1, 0.15], (len(arrays["labels"]), 1, 1))
+    np.savez(
+        tmp_path / "a/internals.npz",
+        **arrays | {"experts": shares, "features": 0 * arrays["features"]},
+    )
+    barh = Axes.barh
+    monkeypatch.setattr(Axes, "barh", lambda *a, **k: bars.append(a[2][0]) or barh(*a, **k))
+    (comparison,) = results.collect(tmp_path)[0].comparisons
+    dict(report._Painter().plots(comparison, []))["Expert weights by class"](tmp_path / "a.png")
+    assert bars == pytest.approx([0, 0, 0.4, 0, 0] if active == 1 else [0.3, 0, 0.4, 0, 0.15])

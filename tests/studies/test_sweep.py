@@ -3,15 +3,17 @@ import csv
 import shlex
 import shutil
 
+import numpy as np
 import psutil
 import pytest
 
-from psrmoe import InputError
+from psrmoe import InputError, main
 from psrmoe.configs import sweeps
+from psrmoe.configs.loading import load_config
 from psrmoe.data import simulated
 from psrmoe.studies import plans, sweep
 from psrmoe.studies.published import published
-from tests.helpers import ROOT, kill_when, saved_step, start
+from tests.helpers import OWN_MODEL, ROOT, kill_when, saved_step, serve, start
 
 SWEEP = """
 from psrmoe.configs.sweeps import sweep
@@ -45,6 +47,7 @@ def test_a_killed_or_sharded_sweep_reports_as_one_left_alone(spec, cli, tmp_path
     alone, other = tmp_path / "alone", tmp_path / "other"
     (tmp_path / "numpy.py").write_text("raise SystemExit('A file in the current folder was run.')")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "True")  # As `start` does
     cli("sweep", spec, "--workdir", alone)
     assert [row["seeds"] for row in report_of(alone)[0]] == ["2", "2"]
 
@@ -76,7 +79,7 @@ def test_a_killed_or_sharded_sweep_reports_as_one_left_alone(spec, cli, tmp_path
 
     data = simulated.load()
     data.examples[0].samples[0] += 1
-    monkeypatch.setattr(simulated, "load", lambda: data)
+    serve(monkeypatch, data)
     assert (
         "the data's content" in cli("sweep", spec, "--workdir", other, "--shard=0/2", status=1).err
     )
@@ -118,7 +121,7 @@ def test_shards_cover_each_run_once_and_sweeps_share_runs():
 
 
 def test_each_gpu_gets_a_run_of_its_own(monkeypatch):
-    monkeypatch.setattr(sweep.runtime, "accelerators", lambda: ("gpu", 2))
+    monkeypatch.setattr(sweep.devices, "accelerators", lambda: ("gpu", 2))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
     assert sweep.worker_environments(None) == [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in "47"]
     assert len(sweep.worker_environments(1)) == 1
@@ -139,3 +142,19 @@ def test_each_gpu_gets_a_run_of_its_own(monkeypatch):
 def test_a_bad_sweep_is_refused_before_any_run(specs, overrides, models, message):
     with pytest.raises(InputError, match=message):
         plans.make_plans(specs, overrides, models=models)
+
+
+def test_a_sweep_varies_a_models_options(tmp_path):
+    models = [{"model.name": "custom", "model.code": OWN_MODEL}]
+    settings = [
+        {"model.options": {"width": 8, "act": "relu"}},
+        {"model.options.width": np.int64(16)},
+    ]
+    mine = sweeps.sweep("Mine", models, data="demo", settings=settings, seeds=np.arange(1))
+    planned = plans._plan(mine, {}, (), (), {})
+    assert len(planned.rows) == 2
+    again = [main._split_overrides(run.flags) for run in planned.runs]
+    options = [
+        load_config(spec.partition("=")[2], keys).model.options.to_dict() for (spec,), keys in again
+    ]
+    assert options == [{"width": 8, "act": "relu"}, {"width": 16}]

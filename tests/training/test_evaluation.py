@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from psrmoe.experiment import Experiment
+from psrmoe.runs.setup import Experiment
 from psrmoe.training.conditions import Condition
 from psrmoe.training.evaluation import Evaluator, fit_temperature
 from tests.helpers import config
@@ -10,12 +10,14 @@ from tests.helpers import config
 
 def test_test_noise_depends_on_neither_batch_size_nor_other_levels():
     experiment = Experiment.prepare(config("baseline:spectrum,demo"))
-    network, windows = experiment.network, experiment.test_windows()
+    network, windows = experiment.network, experiment.task.test_windows()
     weights = network.initial_weights(0)
 
     def confusion(batch_size, levels, seed=0):
         conditions = [Condition("white", snr_db, 3, seed) for snr_db in levels]
-        rows = Evaluator(network, batch_size).test(weights, experiment.data, windows, conditions)
+        rows = Evaluator(network, batch_size).test(
+            weights, experiment.task.data, windows, conditions
+        )
         assert np.sum(rows[-1]["confusion"]) == 3 * len(windows) == 3 * rows[-1]["windows"]
         return rows[-1]["confusion"]
 

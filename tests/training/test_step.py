@@ -7,8 +7,12 @@ import optax
 import pytest
 from flax import nnx
 
-from psrmoe.experiment import Experiment
-from psrmoe.training import losses, parallel, recipes, stages
+from psrmoe.models import losses
+from psrmoe.models.batch import AXIS, gather
+from psrmoe.models.recipe import inverse_frequency
+from psrmoe.models.rgafnet.model import route_balance
+from psrmoe.runs.setup import Experiment
+from psrmoe.training import stages
 from psrmoe.training.batches import build_batch
 from tests.helpers import TINY, config, on_devices
 
@@ -32,7 +36,7 @@ def prepare(spec, settings, number):
     stage = dataclasses.replace(
         stage, updates=(dataclasses.replace(stage.updates[0], optimizer=optax.sgd(1.0)),)
     )
-    draw = experiment.sampler.draw(experiment.config.train.batch_size, 0)
+    draw = experiment.sampler.draw(experiment.task.config.train.batch_size, 0)
     return experiment.network, stage, draw
 
 
@@ -59,7 +63,7 @@ def test_a_step_on_four_devices_matches_the_step_on_one(case):
 def test_each_step_lowers_for_accelerators_without_the_cpus_loops(case, platform):
     network, stage, draw = prepare(*CASES[case])
     state = stages.initial_state(network, stage, np.zeros(network.layout.size, np.float32))
-    step = jax.vmap(stages.step_function(network, stage), (None, 0), axis_name=parallel.AXIS)
+    step = jax.vmap(stages.step_function(network, stage), (None, 0), axis_name=AXIS)
     exported = jax.export.export(jax.jit(step), platforms=[platform])(
         state, jax.tree.map(lambda x: x[None], draw)
     )
@@ -72,7 +76,7 @@ def test_mixup_mixes_windows_and_labels_alike_across_devices():
     draw = draw._replace(snr_db=np.full(16, np.inf, np.float32))
 
     def mixed(_, draw):
-        return jax.tree.map(parallel.gather, build_batch(draw, 4, lambda x: x, stage.augmentation))
+        return jax.tree.map(gather, build_batch(draw, 4, lambda x: x, stage.augmentation))
 
     batch = on_devices(mixed, 4)(None, draw)
     moved = np.array(
@@ -90,9 +94,9 @@ def test_losses_by_hand():
     )
     assert losses.entropy(jnp.array([[0.5, 0.5], [1, 0]])) == pytest.approx(np.log(2) / 2)
     assert losses.squared_error(jnp.full((1, 2, 3), 2.0), jnp.zeros((1, 2, 3)))[0] == 24
-    assert recipes.inverse_frequency(np.array([90, 10])) == pytest.approx((5 / 9, 5))
+    assert inverse_frequency(np.array([90, 10])) == pytest.approx((5 / 9, 5))
     weights = np.array([[1, 0], [1, 0], [0, 1], [1, 0]], np.float32)
-    assert on_devices(lambda _, w: losses.route_balance(w, 0.5), 4)(None, weights) == 0.25**2
+    assert on_devices(lambda _, w: route_balance(w, 0.5), 4)(None, weights) == 0.25**2
 
 
 def test_draws_depend_on_seed_and_step_alone_and_keep_the_clean_share():
@@ -101,3 +105,16 @@ def test_draws_depend_on_seed_and_step_alone_and_keep_the_clean_share():
     jax.tree.map(np.testing.assert_array_equal, first, again)
     assert (first.noise_key != other.noise_key).all()
     assert np.isinf(first.snr_db).mean() == pytest.approx(0.1, abs=0.02)
+
+
+def test_the_average_spans_about_the_last_tenth_of_the_steps():
+    network, stage, draw = prepare("baseline:spectrum,demo", {}, 0)
+    step = on_devices(stages.step_function(network, stage), 1)
+    state = stages.initial_state(network, stage, network.initial_weights(0))
+    first = step(state, draw)[0]
+    np.testing.assert_allclose(
+        first.average, first.weights, atol=1e-6
+    )  # The start has no part in it.
+    later = step(first._replace(steps=np.int32(90)), draw)[0]
+    assert later.steps == 91 and np.abs(later.weights - first.weights).max() > 0.01
+    np.testing.assert_allclose(later.average, 0.9 * first.average + 0.1 * later.weights, atol=1e-6)

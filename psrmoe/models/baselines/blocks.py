@@ -5,10 +5,10 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import lax
 
-from psrmoe.models.layers import MLP, Dense, initial_variance, normal
-from psrmoe.models.norm import BatchNorm
-from psrmoe.models.pooling import global_mean
-from psrmoe.shapes import Array, Float
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import MLP, Dense, initial_variance, normal
+from psrmoe.layers.norm import BatchNorm
+from psrmoe.layers.pooling import global_mean
 
 
 def _over_space(values: Float[Array, "batch channels"], x: Array) -> Array:

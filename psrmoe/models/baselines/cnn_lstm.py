@@ -7,10 +7,11 @@ branches have an eighth of the steps, and the head reads the mean of the LSTM's 
 import jax.numpy as jnp
 from flax import nnx
 
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import Conv, Dense, Dropout
+from psrmoe.layers.pooling import global_mean, max_pool
 from psrmoe.models.baselines.blocks import LSTM
-from psrmoe.models.layers import Classifier, Conv, Dense, Dropout
-from psrmoe.models.pooling import global_mean, max_pool
-from psrmoe.shapes import Array, Float
+from psrmoe.models.net import Net
 
 _UNITS = 60
 
@@ -31,7 +32,9 @@ class Branch(nnx.Module):
         return x
 
 
-class CNNLSTM(Classifier):
+class CNNLSTM(Net):
+    shortest_window = 16
+
     def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
         self.wide = Branch((50, 20, 2), (30, 10, 2), rngs=rngs)
         self.narrow = Branch((50, 6, 1), (40, 6, 1), (30, 6, 1), (30, 6, 2), rngs=rngs)

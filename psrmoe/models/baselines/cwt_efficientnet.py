@@ -12,11 +12,12 @@ import numpy as np
 from flax import nnx
 from jax import lax
 
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import ConvNorm, Dense, initial_variance, normal
+from psrmoe.layers.norm import BatchNorm, along_channels
+from psrmoe.layers.pooling import global_mean
 from psrmoe.models.baselines.blocks import SqueezeExcite
-from psrmoe.models.layers import Classifier, ConvNorm, Dense, initial_variance, normal
-from psrmoe.models.norm import BatchNorm, along_channels
-from psrmoe.models.pooling import global_mean
-from psrmoe.shapes import Array, Float
+from psrmoe.models.net import Net
 
 # Channels, taps, repeats, expansion, stride
 _B0 = (
@@ -31,7 +32,6 @@ _B0 = (
 _SCALES, _COLUMNS = 64, 16
 _TAPS, _HOP = 256, 16
 _OMEGA = 48  # The wavelet's centre frequency, in radians for each standard deviation of its bell
-SHORTEST_WINDOW = _COLUMNS * _HOP
 
 
 def _wavelets() -> Array:
@@ -92,7 +92,9 @@ class MBConv(nnx.Module):
         return x + y if self.residual else y
 
 
-class CWTEfficientNet(Classifier):
+class CWTEfficientNet(Net):
+    shortest_window = _COLUMNS * _HOP
+
     def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
         blocks, channels = [], 32
         self.stem = ConvNorm((3, 3), 1, channels, 2, rngs=rngs)

@@ -1,14 +1,24 @@
 """CycleGAN, faithful to the original but for its size: a generator matches the DnCNN's cost."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from psrmoe.models.denoiser import DenoiserSizes
-from psrmoe.models.layers import Conv
-from psrmoe.shapes import Array, Float
+from psrmoe.base.errors import InputError
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import Conv
+from psrmoe.models.batch import Batch
+from psrmoe.models.paednet.restoration import Denoiser
+from psrmoe.models.paednet.sizes import DenoiserSizes
+from psrmoe.models.recipe import Recipe, Terms, Update
 
 _RESIDUAL_BLOCKS = 6
+_RATE = 1 / 3  # Of train.learning_rate, from tools/tune_rates.py
+_MOMENTUM = 0.5
+_CYCLE_WEIGHT, _IDENTITY_WEIGHT = 10, 5
+_OTHER = {"clean": "noisy", "noisy": "clean"}
 
 
 def _instance_norm(x: Array) -> Array:
@@ -69,7 +79,36 @@ class Critic(nnx.Module):
         return self.last(x).astype(jnp.float32)
 
 
-class CycleGAN(nnx.Module):
+def _unpaired_maps(model: Any, batch: Batch) -> dict[str, Array]:
+    """No window gives both a noisy map and a clean one."""
+    windows = {"noisy": batch.noisy[::2], "clean": batch.clean[1::2]}
+    return {k: (2 * model.view(x) - 1).astype(model.denoiser.dtype) for k, x in windows.items()}
+
+
+def generator_loss(model: Any, batch: Batch, recipe: Recipe) -> Terms:
+    """Least squares, with cycle and identity terms."""
+    gan, real = model.denoiser, _unpaired_maps(model, batch)
+    fooling = cycle = identity = jnp.zeros(())
+    for kind, other in _OTHER.items():
+        fake, same = jnp.split(gan.generators[kind](jnp.concatenate([real[other], real[kind]])), 2)
+        fooling += jnp.mean((gan.critics[kind](fake) - 1) ** 2)
+        cycle += jnp.abs(gan.generators[other](fake) - real[other]).mean(dtype=jnp.float32)
+        identity += jnp.abs(same - real[kind]).mean(dtype=jnp.float32)
+    loss = fooling + _CYCLE_WEIGHT * cycle + _IDENTITY_WEIGHT * identity
+    return {"loss": loss, "fooling": fooling, "cycle": cycle, "identity": identity}
+
+
+def critic_loss(model: Any, batch: Batch, recipe: Recipe) -> Terms:
+    gan, real = model.denoiser, _unpaired_maps(model, batch)
+    loss = jnp.zeros(())
+    for kind, other in _OTHER.items():
+        both = jnp.concatenate([real[kind], gan.generators[kind](real[other])])
+        on_real, on_fake = jnp.split(gan.critics[kind](both), 2)
+        loss += (jnp.mean((on_real - 1) ** 2) + jnp.mean(on_fake**2)) / 2
+    return {"loss": loss}
+
+
+class CycleGAN(Denoiser):
     """Each dictionary is keyed by the kind of map that its network makes, or judges."""
 
     def __init__(self, sizes: DenoiserSizes, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
@@ -83,3 +122,18 @@ class CycleGAN(nnx.Module):
     ) -> tuple[Float[Array, "batch height width"], list[Array]]:
         restored = self.generators["clean"]((2 * maps - 1).astype(self.dtype))
         return (restored.astype(jnp.float32) + 1) / 2, []
+
+    @classmethod
+    def check_batch(cls, windows_a_device: int) -> None:
+        if windows_a_device % 2:
+            raise InputError(
+                "CycleGAN takes noisy and clean maps from alternate windows, so train.batch_size "
+                f"must give each device an even number, not {windows_a_device}."
+            )
+
+    def updates(self, recipe: Recipe) -> tuple[Update, ...]:
+        steps, optimizer = recipe.denoiser_steps, {"rate_factor": _RATE, "momentum": _MOMENTUM}
+        return (
+            recipe.update(("denoiser", "generators"), generator_loss, steps, **optimizer),
+            recipe.update(("denoiser", "critics"), critic_loss, steps, **optimizer),
+        )

@@ -4,11 +4,13 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import Conv, Dense
+from psrmoe.layers.norm import BatchNorm
+from psrmoe.layers.pooling import global_mean
 from psrmoe.models.baselines.blocks import SoftThreshold
-from psrmoe.models.layers import Classifier, Conv, Dense
-from psrmoe.models.norm import BatchNorm
-from psrmoe.models.pooling import global_mean
-from psrmoe.shapes import Array, Float
+from psrmoe.models.net import Net
+from psrmoe.models.spec import ModelSpec
 
 _STAGES = (4, 8, 16)
 _UNITS = 4
@@ -32,7 +34,7 @@ class ShrinkageUnit(nnx.Module):
         return y + jnp.pad(x[:, :: self.first.stride], ((0, 0), (0, 0), (0, new_channels)))
 
 
-class DRSN(Classifier):
+class DRSN(Net):
     """`width` multiplies every layer's channels."""
 
     def __init__(self, classes: int, width: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
@@ -47,6 +49,10 @@ class DRSN(Classifier):
         self.norm = BatchNorm(channels)
         self.head = Dense(channels, classes, rngs=rngs)
         self.dtype = dtype
+
+    @classmethod
+    def from_spec(cls, spec: ModelSpec, rngs: nnx.Rngs) -> "DRSN":
+        return cls(spec.classes, spec.width, spec.dtype, rngs=rngs)
 
     def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
         x = self.stem(windows[..., None].astype(self.dtype))

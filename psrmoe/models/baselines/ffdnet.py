@@ -4,15 +4,16 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from psrmoe.models.denoiser import DenoiserSizes
-from psrmoe.models.layers import Conv, ConvNorm
-from psrmoe.shapes import Array, Float
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import Conv, ConvNorm
+from psrmoe.models.paednet.restoration import Denoiser
+from psrmoe.models.paednet.sizes import DenoiserSizes
 
 # The noise-level plane is constant: in use, the SNR is not known.
 _NOISE_LEVEL = 0.1
 
 
-class FFDNet(nnx.Module):
+class FFDNet(Denoiser):
     """It works on a quarter of the pixels with twice the channels, and predicts the clean map."""
 
     def __init__(self, sizes: DenoiserSizes, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:

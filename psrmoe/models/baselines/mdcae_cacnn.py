@@ -7,11 +7,14 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import Conv, ConvNorm, Dense, WideConv
+from psrmoe.layers.norm import BatchNorm
+from psrmoe.layers.pooling import global_mean, max_pool
 from psrmoe.models.baselines.blocks import SqueezeExcite
-from psrmoe.models.layers import Classifier, Conv, ConvNorm, Dense, WideConv
-from psrmoe.models.norm import BatchNorm
-from psrmoe.models.pooling import global_mean, max_pool
-from psrmoe.shapes import Array, Float
+from psrmoe.models.batch import Batch
+from psrmoe.models.net import Net
+from psrmoe.models.recipe import Recipe, Terms
 
 _STRIDE = 8
 
@@ -31,7 +34,9 @@ class Autoencoder(nnx.Module):
         return x.reshape(-1, x.shape[1] * _STRIDE)[:, :samples]
 
 
-class MDCAECACNN(Classifier):
+class MDCAECACNN(Net):
+    shortest_window = 128
+
     def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
         self.autoencoder = Autoencoder(rngs=rngs)
         self.stem, self.norm = WideConv((64,), 32, 8, rngs=rngs), BatchNorm(32)
@@ -51,3 +56,9 @@ class MDCAECACNN(Classifier):
 
     def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
         return self.encode(self.restore(windows))
+
+    def loss(self, batch: Batch, recipe: Recipe) -> Terms:
+        restored = self.restore(batch.noisy)
+        terms = recipe.classification(self.head(self.encode(restored)), batch)
+        error = jnp.mean((restored - batch.clean) ** 2)
+        return terms | {"loss": terms["loss"] + error, "squared_error": error}

@@ -8,11 +8,12 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import MLP, Conv, Dense, WideConv
+from psrmoe.layers.norm import BatchNorm
+from psrmoe.layers.pooling import global_mean, max_pool
 from psrmoe.models.baselines.blocks import SoftThreshold
-from psrmoe.models.layers import MLP, Classifier, Conv, Dense, WideConv
-from psrmoe.models.norm import BatchNorm
-from psrmoe.models.pooling import global_mean, max_pool
-from psrmoe.shapes import Array, Float
+from psrmoe.models.net import Net
 
 _BRANCH, _LAYERS = 16, 3
 _CHANNELS = 3 * _BRANCH
@@ -31,7 +32,9 @@ class SelfActivation(nnx.Module):
         return jax.nn.relu(x + y * jax.nn.sigmoid(self.gate(y)))
 
 
-class MLSCA(Classifier):
+class MLSCA(Net):
+    shortest_window = 128
+
     def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
         self.scales = WideConv((128, 64, 32), _BRANCH, 8, rngs=rngs)
         self.norm = BatchNorm(_CHANNELS)

@@ -4,14 +4,14 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from psrmoe.models.layers import MLP, Classifier, ConvNorm, WideConv
-from psrmoe.models.norm import BatchNorm
-from psrmoe.models.pooling import global_mean, max_pool
-from psrmoe.shapes import Array, Float
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import MLP, ConvNorm, WideConv
+from psrmoe.layers.norm import BatchNorm
+from psrmoe.layers.pooling import global_mean, max_pool
+from psrmoe.models.net import Net
 
 _SCALES = (1, 2, 3)
 _STRIDE, _POOL = 4, 4
-SHORTEST_WINDOW = max(_SCALES) * _STRIDE * _POOL
 
 
 class Scale(nnx.Module):
@@ -29,7 +29,9 @@ class Scale(nnx.Module):
         return global_mean(jax.nn.relu(self.second(x)))
 
 
-class MSCNN(Classifier):
+class MSCNN(Net):
+    shortest_window = max(_SCALES) * _STRIDE * _POOL
+
     def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
         self.scales = nnx.List([Scale(scale, rngs=rngs) for scale in _SCALES])
         self.head = MLP(32 * len(_SCALES), 128, classes, rngs=rngs)

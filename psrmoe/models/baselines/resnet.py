@@ -6,19 +6,16 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from psrmoe.models.layers import Classifier, ConvNorm, Dense
-from psrmoe.models.pooling import global_mean
-from psrmoe.shapes import Array, Float
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import ConvNorm, Dense
+from psrmoe.layers.pooling import global_mean
+from psrmoe.models.net import Net
 
 
 @dataclasses.dataclass(frozen=True)
 class ResNetSizes:
     stages: tuple[int, ...]  # Channels. Each stage but the first halves the length.
     blocks: int
-
-
-RESNET_18 = ResNetSizes((64, 128, 256, 512), blocks=2)
-SMALL = ResNetSizes((16, 32, 64), blocks=1)
 
 
 def _overlapping_max_pool(x: Array) -> Array:
@@ -40,10 +37,11 @@ class BasicBlock(nnx.Module):
         return jax.nn.relu(y + (x if self.shortcut is None else self.shortcut(x)))
 
 
-class ResNet(Classifier):
-    def __init__(
-        self, classes: int, sizes: ResNetSizes, dtype: str = "float32", *, rngs: nnx.Rngs
-    ) -> None:
+class ResNet(Net):
+    sizes = ResNetSizes((64, 128, 256, 512), blocks=2)
+
+    def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
+        sizes = self.sizes
         channels = [sizes.stages[0], *(n for n in sizes.stages for _ in range(sizes.blocks))]
         self.stem = ConvNorm((7,), 1, channels[0], 2, rngs=rngs)
         self.blocks = nnx.List(
@@ -57,3 +55,7 @@ class ResNet(Classifier):
         for block in self.blocks:
             x = block(x)
         return global_mean(x)
+
+
+class SmallResNet(ResNet):
+    sizes = ResNetSizes((16, 32, 64), blocks=1)

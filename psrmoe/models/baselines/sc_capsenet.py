@@ -4,11 +4,12 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import ConvNorm, WideConv, normal
+from psrmoe.layers.norm import BatchNorm
+from psrmoe.layers.pooling import max_pool
 from psrmoe.models.baselines.blocks import SqueezeExcite
-from psrmoe.models.layers import Classifier, ConvNorm, WideConv, normal
-from psrmoe.models.norm import BatchNorm
-from psrmoe.models.pooling import max_pool
-from psrmoe.shapes import Array, Float
+from psrmoe.models.net import Net
 
 _TYPES, _PRIMARY, _CLASS_CAPSULE = 8, 8, 16
 _ROUNDS = 3
@@ -28,8 +29,10 @@ class Lengths(nnx.Module):
         return 10 * jnp.sqrt(jnp.sum(capsules**2, axis=-1) + 1e-9)
 
 
-class SCCapseNet(Classifier):
+class SCCapseNet(Net):
     """Capsules of one type share their weights along time, so any window length fits."""
+
+    shortest_window = 128
 
     def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
         self.stem, self.norm = WideConv((64,), 32, 8, rngs=rngs), BatchNorm(32)

@@ -7,11 +7,12 @@ sees the order of the tokens, so they need no positions.
 import jax
 from flax import nnx
 
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import Dense, WideConv
+from psrmoe.layers.norm import BatchNorm
+from psrmoe.layers.pooling import global_mean, max_pool
 from psrmoe.models.baselines.blocks import LSTM
-from psrmoe.models.layers import Classifier, Dense, WideConv
-from psrmoe.models.norm import BatchNorm
-from psrmoe.models.pooling import global_mean, max_pool
-from psrmoe.shapes import Array, Float
+from psrmoe.models.net import Net
 
 _WIDTH, _HEADS, _BLOCKS = 64, 4, 2
 
@@ -31,7 +32,9 @@ class Block(nnx.Module):
         return x + self.output(jax.nn.silu(self.lstm(self.lstm_norm(x))))
 
 
-class SLTransformer(Classifier):
+class SLTransformer(Net):
+    shortest_window = 64
+
     def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
         self.embedding, self.norm = WideConv((64,), _WIDTH, 8, rngs=rngs), BatchNorm(_WIDTH)
         self.blocks = nnx.List([Block(dtype, rngs=rngs) for _ in range(_BLOCKS)])

@@ -4,15 +4,17 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from psrmoe.models.layers import Classifier, Conv, Dense, WideConv
-from psrmoe.models.norm import BatchNorm
-from psrmoe.models.pooling import max_pool
-from psrmoe.shapes import Array, Float
+from psrmoe.base.shapes import Array, Float
+from psrmoe.layers.basic import Conv, Dense, WideConv
+from psrmoe.layers.norm import BatchNorm
+from psrmoe.layers.pooling import max_pool
+from psrmoe.models.net import Net
+from psrmoe.models.spec import ModelSpec
 
-SHORTEST_WINDOW = 1024
 
+class WDCNN(Net):
+    shortest_window = 1024
 
-class WDCNN(Classifier):
     def __init__(
         self, classes: int, window: int, dtype: str = "float32", *, rngs: nnx.Rngs
     ) -> None:
@@ -26,6 +28,10 @@ class WDCNN(Classifier):
         self.hidden = Dense(steps * channels[-1], 100, rngs=rngs)
         self.head = Dense(100, classes, rngs=rngs)
         self.dtype = dtype
+
+    @classmethod
+    def from_spec(cls, spec: ModelSpec, rngs: nnx.Rngs) -> "WDCNN":
+        return cls(spec.classes, spec.window, spec.dtype, rngs=rngs)
 
     def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
         x = windows.astype(self.dtype)

@@ -1,0 +1,1 @@
+"""What every part uses: errors, whole files, plot style, the cache, devices and hosts."""

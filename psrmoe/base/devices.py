@@ -1,0 +1,77 @@
+"""This process's cores, accelerators and memory."""
+
+import contextlib
+import importlib.util
+import os
+import subprocess
+from pathlib import Path
+
+from psrmoe.base import processes
+from psrmoe.base.errors import InputError
+
+_MOST_CPU_DEVICES = 16
+
+
+def may_have_accelerator() -> bool:
+    if platforms := os.environ.get("JAX_PLATFORMS"):
+        return platforms != "cpu"
+    return any(importlib.util.find_spec(name) for name in ("jax_plugins", "libtpu"))
+
+
+def accelerators() -> tuple[str, int]:
+    """JAX's back end and device count. Another process asks, as asking takes hold of them."""
+    if not may_have_accelerator():
+        return "cpu", 0
+    script = "import jax; print(jax.default_backend(), jax.local_device_count())"
+    environment = processes.child_environment() | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    answer = subprocess.run(
+        [*processes.PYTHON, "-c", script], capture_output=True, text=True, env=environment
+    )
+    if answer.returncode:
+        raise InputError(f"JAX cannot start: {answer.stderr.strip().rpartition(chr(10))[2]}")
+    backend, count = answer.stdout.split()[-2:]
+    return backend, int(count)
+
+
+def cores() -> int:
+    """The CPU cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def use_all_cores(batch_size: int = 32) -> None:
+    """On a CPU, give each core a device of its own, unless JAX has computed something already.
+
+    These networks' operations are too small for XLA to share well among threads, so one device
+    is hardly faster on two cores than on one. Under pmap, each core runs whole windows instead.
+    The device count divides `batch_size`. A count that the user has set is left alone.
+    """
+    use_cores(cores(), batch_size)
+
+
+def use_cores(count: int, batch_size: int) -> None:
+    """`use_all_cores`, for a process that has `count` cores and this share of each batch."""
+    import jax
+
+    chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if chosen or jax.config.values["jax_num_cpu_devices"] >= 0 or may_have_accelerator():
+        return
+    most = max(1, min(count, _MOST_CPU_DEVICES, batch_size // 2))
+    devices = max(n for n in range(1, most + 1) if batch_size % n == 0)
+    with contextlib.suppress(RuntimeError):  # JAX has started, and its devices are fixed.
+        jax.config.update("jax_num_cpu_devices", devices)
+
+
+def device_memory() -> int:
+    """The bytes that each local device can use."""
+    import jax
+    import psutil
+
+    if stats := jax.local_devices()[0].memory_stats():
+        return stats["bytes_limit"]
+    free = psutil.virtual_memory().available
+    # In a container, the kernel still reports the host's memory.
+    with contextlib.suppress(OSError, ValueError):
+        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return free // jax.local_device_count()

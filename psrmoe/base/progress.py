@@ -1,0 +1,44 @@
+"""Progress bars, for a terminal, a notebook or a log file."""
+
+import contextlib
+import contextvars
+import io
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+_wanted = contextvars.ContextVar("wanted", default=False)
+
+
+@contextlib.contextmanager
+def showing(wanted: bool = True) -> Iterator[None]:
+    """Show bars in this block. Otherwise they show only where psrmoe's log is at INFO."""
+    before = _wanted.set(wanted)
+    try:
+        yield
+    finally:
+        _wanted.reset(before)
+
+
+def progress_bar(name: str, total: int, unit: str, initial: int = 0) -> Any:
+    """A bar with the time left. In a log file it takes a line every half minute."""
+    with warnings.catch_warnings(action="ignore"):  # It is text in a notebook with no widgets.
+        from tqdm.auto import tqdm
+
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(
+        desc=name,
+        total=total,
+        initial=initial,
+        unit=unit,
+        mininterval=0.2 if watched else 30,
+        maxinterval=60,
+        disable=not (_wanted.get() or logging.getLogger("psrmoe").isEnabledFor(logging.INFO)),
+    )
+
+
+def quiet_stdout() -> contextlib.AbstractContextManager:
+    """Drop what a library prints about its own progress."""
+    return contextlib.redirect_stdout(io.StringIO())

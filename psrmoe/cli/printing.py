@@ -1,0 +1,62 @@
+"""Verdicts as a table for the terminal, or as CSV."""
+
+from collections.abc import Sequence
+
+from psrmoe.base.files import csv_text
+from psrmoe.serving.verdicts import Result, percent
+
+_CLASSES_IN_TABLE = 3
+
+
+def as_csv(results: Sequence[Result], labels: Sequence[str]) -> str:
+    keys = ("file", "channel", "verdict", "confidence", "windows", "rate_hz", "reason", "error")
+    rows: list[list[object]] = [
+        [*keys, "evidence", *(f"p({x})" for x in labels), "dropout_seconds"]
+    ]
+    for result in results:
+        evidence, probabilities = result.get("evidence", {}), result.get("probabilities", {})
+        cells = [*map(result.get, keys), evidence.get("text"), *map(probabilities.get, labels)]
+        rows.append([*cells, result.get("dropout_seconds")])
+    return csv_text(rows)
+
+
+def _cells(result: Result) -> list[str]:
+    if "verdict" not in result:
+        return [f"{result['rate_hz']:g} Hz", f"{result['seconds']:.2f} s"]
+    ranked = sorted(result["probabilities"].items(), key=lambda item: -item[1])[:_CLASSES_IN_TABLE]
+    return [
+        result["verdict"],
+        "-" if "reason" in result else percent(result["confidence"]),
+        str(result["windows"]),
+        ", ".join(f"{label} {probability:.3f}" for label, probability in ranked),
+    ]
+
+
+def as_table(results: Sequence[Result]) -> str:
+    """One line a file. Its error, its reason for `unknown` and its evidence follow, indented."""
+    good = [result for result in results if "error" not in result]
+    judged = any("verdict" in result for result in good)
+    header = [
+        "file",
+        *(("verdict", "confidence", "windows", "likeliest") if judged else ("rate", "length")),
+    ]
+    rows = [[r["file"], "error"] if "error" in r else [r["file"], *_cells(r)] for r in results]
+    widths = [
+        max(len(row[i]) for row in [header, *rows] if i < len(row)) for i in range(len(header))
+    ]
+
+    def line(cells: list[str]) -> str:
+        return "  ".join(map(str.ljust, cells, widths)).rstrip()
+
+    lines = [line(header)] if good else []
+    for row, result in zip(rows, results, strict=True):
+        reason = result.get("reason") and f"Unknown, as {result['reason']}."
+        notes = (
+            result.get("error"),
+            reason,
+            (silent := result.get("dropout_seconds")) and f"Left out {silent:.3g} s of dropouts.",
+            result.get("evidence", {}).get("text"),
+            result.get("plot"),
+        )
+        lines += [line(row), *(f"    {note}" for note in notes if note)]
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""PaEDNet: its map, its denoiser and its classifier."""

@@ -1,0 +1,89 @@
+"""PaEDNet: a phase-space map, restored by a CoPaMoE-DnCNN, classified by a DenseNet."""
+
+import jax.numpy as jnp
+from flax import nnx
+
+from psrmoe.base.errors import InputError
+from psrmoe.base.shapes import Array, Float
+from psrmoe.models.batch import Batch
+from psrmoe.models.net import Internals, Net, method
+from psrmoe.models.paednet.densenet import DenseNet, DenseNetSizes
+from psrmoe.models.paednet.restoration import Denoiser, residual_loss, residual_score, restore
+from psrmoe.models.recipe import Recipe, Stage, Terms
+from psrmoe.models.spec import ModelSpec
+from psrmoe.models.table import DENOISERS
+
+_JOINT_RATE = 0.1  # The joint stage only fine-tunes.
+# Floats that a training step holds for each pixel of a map, as XLA plans it on a CPU.
+_FLOATS_A_DENOISER_CHANNEL = 24
+_FLOATS_WITHOUT_DENOISER = 200
+
+
+class PaEDNet(Net):
+    def __init__(self, spec: ModelSpec, *, rngs: nnx.Rngs) -> None:
+        self.view = spec.view
+        self.classifier = DenseNet(spec.classes, DenseNetSizes(), spec.dtype, rngs=rngs)
+        entry = spec.denoiser and DENOISERS[spec.denoiser.kind]
+        self.denoiser = entry.load().from_spec(spec, rngs) if entry else None
+
+    @classmethod
+    def from_spec(cls, spec: ModelSpec, rngs: nnx.Rngs) -> "PaEDNet":
+        return cls(spec, rngs=rngs)
+
+    @classmethod
+    def check_fits(cls, spec: ModelSpec, windows_a_device: int, memory: int) -> None:
+        floats = _FLOATS_WITHOUT_DENOISER
+        if spec.denoiser:
+            DENOISERS[spec.denoiser.kind].load().check_batch(windows_a_device)
+            floats = max(floats, _FLOATS_A_DENOISER_CHANNEL * spec.denoiser.channels)
+        each = 4 * floats * spec.view.pixels(spec.window, DenseNetSizes().stem_stride)
+        if (needed := each * windows_a_device) > memory:
+            fewer = f", or at most {memory // each} windows a device" if memory >= 2 * each else ""
+            raise InputError(
+                f"The {spec.view.view} view cannot fit in memory: {windows_a_device} windows a "
+                f"device need about {needed / 1e9:,.1f} GB, of {memory / 1e9:.1f} GB free. "
+                f"Use a smaller map, such as the default psr.view=lag{fewer} (train.batch_size)."
+            )
+
+    def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
+        images = self.view(windows)
+        if self.denoiser is not None:
+            images, _ = restore(self.denoiser, images)
+        return self.classifier.features(images)
+
+    def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+        return self.classifier.head(self.features(windows))
+
+    def joint_loss(self, batch: Batch, recipe: Recipe) -> Terms:
+        restored, restoration = residual_loss(self, batch, recipe)
+        terms = recipe.classification(self.classifier(restored), batch)
+        # By the pixel, so that the size of the map does not weigh on the classification.
+        return terms | {"loss": terms["loss"] + restoration["loss"] / restored[0].size}
+
+    def stages(self, recipe: Recipe) -> list[Stage]:
+        if self.denoiser is None:
+            return super().stages(recipe)
+        stages = []
+        if steps := recipe.denoiser_steps:
+            updates = method(self.denoiser, "updates", Denoiser)(self.denoiser, recipe)
+            stages.append(recipe.stage("denoiser", steps, *updates, score=residual_score))
+        behind_it = recipe.update(("classifier",), PaEDNet.loss, recipe.steps)
+        stages.append(recipe.stage("classifier", recipe.steps, behind_it))
+        if steps := recipe.joint_steps:
+            both = recipe.update((), PaEDNet.joint_loss, steps, rate_factor=_JOINT_RATE)
+            stages.append(recipe.stage("joint", steps, both))
+        return stages
+
+    def internals(self, noisy: Array, clean: Array) -> Internals:
+        seen = super().internals(noisy, clean)
+        if self.denoiser is None:
+            return seen
+        truth, before = self.view(clean), self.view(noisy)
+        after, routing = restore(self.denoiser, before)
+        errors = {
+            "noisy_map_mse": jnp.mean((before - truth) ** 2, axis=(1, 2)),
+            "restored_map_mse": jnp.mean((after - truth) ** 2, axis=(1, 2)),
+        }
+        experts = {"experts": jnp.stack(routing, axis=1)} if routing else {}
+        maps = jnp.stack([truth[:1], before[:1], after[:1]], axis=1)
+        return Internals(errors, seen.activations | experts, maps)

@@ -1,0 +1,1 @@
+"""RGAF-Net: its two paths and its router."""

@@ -1,0 +1,146 @@
+"""Make what a run's folder lacks: train, calibrate, test, and perhaps train again on everything."""
+
+import dataclasses
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from psrmoe.models.recipe import Stage
+from psrmoe.runs import reference
+from psrmoe.runs.folder import CONFUSION, INTERNALS, METRICS, MODEL, REFERENCE, TESTED, RunFolder
+from psrmoe.runs.setup import Experiment
+from psrmoe.training import checkpoints, parallel
+from psrmoe.training.conditions import conditions_of
+from psrmoe.training.evaluation import Evaluator
+from psrmoe.training.loop import LoopSettings, Trainer
+
+log = logging.getLogger(__name__)
+
+_VALIDATION_DRAWS = 2  # Of noise, at most, for the validation scores that a report shows
+_REFIT = (
+    "These scores are from before the refit. The model to ship has also trained on the test part."
+)
+Facts = dict[str, Any]  # What `metrics.json` says of a training
+
+
+def _fit(
+    experiment: Experiment, stages: Sequence[Stage], folder: Path | None, **changed: Any
+) -> tuple[np.ndarray, Facts]:
+    config = experiment.task.config
+    names = (field.name for field in dataclasses.fields(LoopSettings))
+    keys = {name: config.train[name] for name in names if name in config.train}
+    settings = LoopSettings(seed=config.seed, **keys | changed)
+    trainer = Trainer(
+        experiment.network,
+        experiment.sampler,
+        experiment.validation_draws(),
+        settings,
+        experiment.initial_weights,
+        folder,
+    )
+    weights, progress = trainer.train(stages)
+    return weights, _facts(progress.finished, trainer.earlier_seconds, trainer.resumed_from_step)
+
+
+def _facts(stages: list[dict[str, Any]], seconds: float, step: int) -> Facts:
+    return {"seconds": seconds, "resumed_from_step": step, "stages": stages}
+
+
+def train(
+    experiment: Experiment,
+    folder: Path | None,
+    evaluator: Evaluator | None = None,
+    profile: bool = False,
+) -> tuple[np.ndarray, Facts]:
+    """The calibrated weights. Checkpoints and events go into `folder`, if there is one."""
+    weights, facts = _fit(experiment, experiment.stages(), folder, profile=profile)
+    evaluator = evaluator or Evaluator(experiment.network, experiment.task.config.train.batch_size)
+    return evaluator.calibrate(weights, experiment.validation_draws()), facts
+
+
+def _refit(experiment: Experiment, folder: Path, tested: np.ndarray, facts: Facts) -> np.ndarray:
+    """Repeat the training on all of the data, with what validation chose the first time.
+
+    Nothing is held out now. So each stage stops at its best step, and the temperature is kept.
+    """
+    whole, best = experiment.on_everything(), {s["name"]: s["best_step"] for s in facts["stages"]}
+    stages = [dataclasses.replace(s, steps=best.get(s.name, s.steps)) for s in whole.stages()]
+    log.info("Training the model to ship, on all of the data.")
+    weights, _ = _fit(
+        whole, stages, folder, validate_every=max(s.steps for s in stages), patience=0
+    )
+    unpack = experiment.network.layout.unpack
+    unpack(weights := np.array(weights))["temperature"][...] = unpack(tested)["temperature"]
+    return weights
+
+
+def _metrics(experiment: Experiment, evaluator: Evaluator, weights: np.ndarray) -> dict[str, Any]:
+    task, network = experiment.task, experiment.network
+    conditions, refit = conditions_of(task.config.noise, task.config.seed), task.config.train.refit
+    fewer = [dataclasses.replace(c, draws=min(c.draws, _VALIDATION_DRAWS)) for c in conditions]
+    validation, facts = task.whole_windows(task.split.validation), task.describe()
+    return {
+        "model": network.spec.name,
+        **facts,
+        "notes": facts["notes"] + [_REFIT] * refit,
+        "refit": refit,
+        "parameters": network.parameters,
+        "devices": parallel.describe_devices(),
+        "temperature": float(network.layout.unpack(weights)["temperature"]),
+        "validation": evaluator.test(weights, task.data, validation, fewer, "validation"),
+        "test": evaluator.test(weights, task.data, task.test_windows(), conditions),
+    }
+
+
+def _earlier_facts(folder: RunFolder, lacking: Sequence[str]) -> Facts:
+    if METRICS not in lacking and (metrics := folder.metrics()):
+        return metrics
+    last = checkpoints.newest(folder.checkpoints)
+    done = last.progress if last else checkpoints.Progress()
+    return _facts(done.finished, done.seconds, done.total_steps)
+
+
+def finish(
+    experiment: Experiment, folder: RunFolder, lacking: Sequence[str], started: float, profile: bool
+) -> None:
+    """Make what the folder is `lacking`. A model that is whole is never trained again."""
+    task, network, writes = experiment.task, experiment.network, jax.process_index() == 0
+    config, unpack = task.config, network.layout.unpack
+    evaluator, noise = Evaluator(network, config.train.batch_size), config.noise
+    tested = TESTED if config.train.refit else MODEL
+    if tested in lacking:
+        weights, facts = train(experiment, folder.path, evaluator, profile)
+        lacking = [MODEL, REFERENCE, INTERNALS, METRICS]
+        if writes:
+            folder.discard(METRICS, REFERENCE, INTERNALS, CONFUSION)
+            folder.save_model(unpack(weights), tested)
+    else:
+        log.info(f"The model is whole. Making {' and '.join(lacking)}.")
+        weights = np.asarray(network.layout.pack(folder.load_model(tested)))
+        facts = _earlier_facts(folder, lacking)
+    if INTERNALS in lacking:
+        hardest = min(conditions_of(noise, config.seed), key=lambda c: c.snr_db)
+        internals = evaluator.internals(weights, task.test_windows(), hardest)
+        if writes:
+            folder.save_internals(internals)
+    metrics = _metrics(experiment, evaluator, weights) if METRICS in lacking else None
+    if config.train.refit and MODEL in lacking:
+        shipped, lacking = _refit(experiment, folder.refit, weights, facts), [REFERENCE]
+        if writes:
+            folder.discard(REFERENCE)
+            folder.save_model(unpack(shipped))
+    if REFERENCE in lacking and writes:
+        levels = noise.train_snr_db, noise.clean_share
+        familiar = reference.describe_data(task.data, task.split, *levels, config.train.refit)
+        folder.save_reference(
+            {"data": familiar, "probe": reference.probe(network, folder.load_model())}
+        )
+    if metrics and writes:
+        folder.save_metrics(
+            metrics | facts | {"seconds": facts["seconds"] + time.monotonic() - started}
+        )
