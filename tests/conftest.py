@@ -10,8 +10,14 @@ jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # GPUs and TPUs round matmuls by default, which the comparisons with references would see.
 jax.config.update("jax_default_matmul_precision", "highest")
-# Compiling takes most of the tests' time.
+# Compiling takes most of the tests' time, so XLA does as little as it can. A test that `trains` runs
+# its programs often enough for the first level of optimisation to pay.
 jax.config.update("jax_disable_most_optimizations", True)
+os.environ["XLA_FLAGS"] = (
+    "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
+)
+if jax.__version_info__ < (0, 11):  # A later XLA lacks the older emitters, which compile faster.
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=25
@@ -47,7 +53,22 @@ def isolated(tmp_path_factory):
         # Four devices on two busy cores mostly wait for each other. Runs in processes of their
         # own, and the tests of a step, use several.
         patch.setattr(parallel, "devices_for", lambda batch_size: jax.local_devices()[:1])
+        patch.setattr("psrmoe.runs.setup._VALIDATION_WINDOWS", 256)
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """The long tests go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("trains"))
+
+
+@pytest.fixture(autouse=True)
+def optimized_for_training(request):
+    jax.config.update(
+        "jax_disable_most_optimizations", not request.node.get_closest_marker("trains")
+    )
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture

@@ -56,15 +56,11 @@ def flags(settings):
     return [f"--config.{key}={value}" for key, value in settings.items()]
 
 
-def start(*arguments, devices=1, cwd=None, optimize=False):
-    """The command line in a new process, on CPU devices. Optimising pays only in a long run."""
-    settings = {
-        "JAX_NUM_CPU_DEVICES": str(devices),
-        "JAX_DISABLE_MOST_OPTIMIZATIONS": str(not optimize),
-    }
+def start(*arguments, devices=1, cwd=None):
+    """The command line in a new process, on CPU devices."""
     return subprocess.Popen(
         [sys.executable, "-m", "psrmoe.main", *map(str, arguments)],
-        env=os.environ | {"JAX_PLATFORMS": "cpu"} | settings,
+        env=os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)},
         cwd=cwd,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -17,6 +17,8 @@ from psrmoe.training.batches import Sampler
 from psrmoe.training.loop import Trainer
 from tests.helpers import TINY, config, contents, saved_step, scalars, serve
 
+pytestmark = pytest.mark.trains
+
 SPECTRUM = {"train.steps": 100, "train.validate_every": 20, "train.checkpoint_every": 20}
 
 

@@ -44,8 +44,10 @@ def test_flags_come_from_a_flagfile_too(tmp_path, cli):
     assert "train.steps must be positive" in cli(f"--flagfile={tmp_path / 'flags'}", status=1).err
 
 
-def test_the_demo_scores_90_percent_outside_the_checkout(tmp_path):
-    output = finish(start("--config=paednet:demo", devices=2, cwd=tmp_path, optimize=True))
+@pytest.mark.trains
+def test_the_demo_scores_90_percent_outside_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.delenv("XLA_FLAGS")  # As users run it
+    output = finish(start("--config=paednet:demo", devices=2, cwd=tmp_path))
     assert output.startswith("Devices: 2 x cpu")
     assert "PaEDNet on simulated data" in output
     (workdir,) = (tmp_path / "runs").glob("paednet-simulated-*")

@@ -10,11 +10,13 @@ import pytest
 from psrmoe.runs import RunFolder
 from tests.helpers import TINY, finish, flags, kill_when, metrics_of, saved_step, start
 
+pytestmark = pytest.mark.trains
+
 PAEDNET = ["--config=paednet:demo", *flags(TINY)]
 # Its weights stay close whatever the order of a sum, so that runs on other devices can be compared.
 SPECTRUM = [
     "--config=baseline:spectrum,rgafnet,demo",
-    *flags({"train.steps": 400, "train.checkpoint_every": 20}),
+    *flags({"train.steps": 400, "train.checkpoint_every": 20, "data.window": 512}),
 ]
 
 
@@ -42,7 +44,8 @@ def test_a_run_killed_at_any_point_ends_as_one_left_alone_and_compiles_nothing_a
         (killed / "model").exists,
     ]:
         kill_when(start(*PAEDNET, "--workdir", killed), moment)
-    assert "Resuming from step 80" in finish(start(*PAEDNET, "--workdir", killed))
+    assert "The model is whole" in finish(start(*PAEDNET, "--workdir", killed))
+    assert metrics_of(killed)["resumed_from_step"] == 80
     for key in "test", "stages", "temperature":
         assert metrics_of(killed)[key] == metrics_of(alone)[key]
     assert_same_model(killed, alone, 0)

@@ -17,6 +17,8 @@ from psrmoe.runs.setup import Experiment
 from psrmoe.training.batches import Sampler
 from tests.helpers import OWN_MODEL, metrics_of
 
+pytestmark = pytest.mark.trains
+
 RIG = simulated.load().examples
 RECORDINGS = [Recording(e.samples, 12_000, e.label, e.bearing) for e in RIG]
 SHORT = {"train.steps": 60, "noise.test_snr_db": 0, "noise.test_draws": 1}
@@ -110,7 +112,6 @@ def test_fifteen_steps_from_another_run_beat_fifteen_from_nothing(source, labels
             OWN_MODEL,
             train__steps=15,
             train__init_from=start,
-            train__learning_rate=0.01,
         )
         for start in (source, None)
     )

@@ -12,6 +12,8 @@ import pytest
 import psrmoe
 from tests.helpers import ROOT, flags
 
+pytestmark = pytest.mark.trains
+
 SHORT = {"train.steps": 80, "train.batch_size": 8, "data.window": 512, "noise.test_snr_db": 0}
 SHORT |= {"noise.test_draws": 1, "model.test_views": 1}
 WITHOUT = """

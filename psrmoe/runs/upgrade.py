@@ -92,7 +92,7 @@ def read(path: Path, kind: str) -> Stored:
         return _COMPLETE[kind](stored | {"format_version": FORMAT_VERSION})
     except InputError as error:
         raise InputError(f"{path} {error}") from None
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         raise DamagedError(f"{path} is missing.") from None
     except KeyError as error:
         raise DamagedError(f"{path} is damaged: it lacks {error}.") from None

@@ -7,20 +7,22 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from tensorboardX.proto import event_pb2, summary_pb2
-from tensorboardX.record_writer import RecordWriter
+from tensorboard.compat.proto import event_pb2, summary_pb2
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from psrmoe.training import arrays
 
 
 class Events:
-    """It writes at once. On a full disk, `SummaryWriter`'s thread dies and its queue blocks."""
+    """It writes at once. On a full disk, the usual writer's thread dies and its queue blocks."""
 
     def __init__(self, folder: Path | None, resumed_from_step: int) -> None:
         self._writer, self._folder = None, folder
         if folder and jax.process_index() == 0:
             folder.mkdir(parents=True, exist_ok=True)
-            self._writer = RecordWriter(str(folder / f"events.out.tfevents.{time.time():.6f}"))
+            self._writer = RecordWriter(
+                (folder / f"events.out.tfevents.{time.time():.6f}").open("xb")
+            )
         self._write(file_version="brain.Event:2")
         # This hides the events that a killed run wrote after its last checkpoint.
         start = event_pb2.SessionLog(status=event_pb2.SessionLog.START)

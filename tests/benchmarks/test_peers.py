@@ -121,7 +121,7 @@ def test_the_ratio_is_against_the_peers_fastest_form(monkeypatch):
 
 def test_the_benchmark_runs_without_the_libraries_that_only_training_needs(tmp_path):
     absent = "jaxtyping ml_collections tensorflow_datasets "
-    absent += "platformdirs tqdm tensorboardX pooch matplotlib"
+    absent += "platformdirs tqdm tensorboard pooch matplotlib"
     for name in absent.split():
         (tmp_path / f"{name}.py").write_text("raise ModuleNotFoundError(__name__)")
     command = [

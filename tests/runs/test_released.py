@@ -38,6 +38,7 @@ def test_a_run_gives_the_same_probabilities_and_is_not_rewritten(stored, name):
     assert contents(run) == before
 
 
+@pytest.mark.trains
 def test_the_interrupted_run_resumes_with_its_own_settings(stored, cli):
     settings = {"seed": 5, "train.steps": 300, "train.denoiser_steps": 100}
     settings |= {"train.checkpoint_every": 20, "noise.test_snr_db": "0,-10,-14"}

@@ -43,11 +43,11 @@ def report_of(folder):
     )
 
 
+@pytest.mark.trains
 def test_a_killed_or_sharded_sweep_reports_as_one_left_alone(spec, cli, tmp_path, monkeypatch):
     alone, other = tmp_path / "alone", tmp_path / "other"
     (tmp_path / "numpy.py").write_text("raise SystemExit('A file in the current folder was run.')")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "True")  # As `start` does
     cli("sweep", spec, "--workdir", alone)
     assert [row["seeds"] for row in report_of(alone)[0]] == ["2", "2"]
 
