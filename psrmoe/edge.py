@@ -99,6 +99,10 @@ def _ratio(rate_hz: float, target_hz: float) -> Fraction:
 
 def resample(samples: np.ndarray, rate_hz: float, target_hz: float) -> np.ndarray:
     """`samples` at `target_hz`, through a polyphase anti-aliasing filter."""
+    if (samples := np.asarray(samples)).ndim != 1:
+        raise ValueError(f"The signal must have one axis, of samples, not shape {samples.shape}.")
+    if not (rate_hz > 0 and 0 < target_hz < math.inf and _ratio(rate_hz, target_hz)):
+        raise ValueError(f"{rate_hz} Hz cannot be resampled to {target_hz} Hz.")
     up, down = _ratio(rate_hz, target_hz).as_integer_ratio()
     if up == down:
         return samples

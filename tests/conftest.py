@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from pathlib import Path
@@ -5,19 +6,23 @@ from pathlib import Path
 import hypothesis
 import jax
 import pytest
+import threadpoolctl
 
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # GPUs and TPUs round matmuls by default, which the comparisons with references would see.
 jax.config.update("jax_default_matmul_precision", "highest")
-# Compiling takes most of the tests' time, so XLA does as little as it can. A test that `trains` runs
-# its programs often enough for the first level of optimisation to pay.
-jax.config.update("jax_disable_most_optimizations", True)
+# Compiling takes most of the tests' time, so XLA does as little as it can. A test that `trains`
+# runs its programs often enough for the first level of optimisation to pay.
 os.environ["XLA_FLAGS"] = (
     "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
 )
 if jax.__version_info__ < (0, 11):  # A later XLA lacks the older emitters, which compile faster.
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
+# The workers fill the cores, so a library's own threads would only wait for each other.
+os.environ.update(PJRT_NPROC="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+threadpoolctl.threadpool_limits(1)
+gc.set_threshold(100_000)  # As the command line does
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=25
@@ -62,13 +67,9 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("trains"))
 
 
-@pytest.fixture(autouse=True)
-def optimized_for_training(request):
-    jax.config.update(
-        "jax_disable_most_optimizations", not request.node.get_closest_marker("trains")
-    )
-    yield
-    jax.config.update("jax_disable_most_optimizations", True)
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    jax.config.update("jax_disable_most_optimizations", not item.get_closest_marker("trains"))
 
 
 @pytest.fixture

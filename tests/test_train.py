@@ -112,11 +112,12 @@ def test_fifteen_steps_from_another_run_beat_fifteen_from_nothing(source, labels
             OWN_MODEL,
             train__steps=15,
             train__init_from=start,
+            noise__test_snr_db=-8,
         )
         for start in (source, None)
     )
     assert warm.metrics["test"][0]["accuracy"] > max(
-        0.9, cold.metrics["test"][0]["accuracy"] + 0.05
+        0.8, cold.metrics["test"][0]["accuracy"] + 0.05
     )
     assert not warm.metrics["leaky"]
 

@@ -31,6 +31,8 @@ def _check_together(values: Values) -> None:
 
 
 def require_every_key(config: ConfigDict) -> None:
+    if not isinstance(config, ConfigDict):
+        raise InputError(f"Expected a ConfigDict, as get_config gives, not {config!r}.")
     for name in sorted(flatten(config).keys() ^ KEYS.keys()):
         if name in KEYS:
             raise InputError(f"The config lacks {name}. Start from a shipped config's get_config.")

@@ -9,6 +9,8 @@ from psrmoe.base.shapes import Float, Real
 
 
 def _centred(x: np.ndarray) -> np.ndarray:
+    if (x := np.asarray(x)).ndim != 1:
+        raise InputError(f"The signal must have one axis, of samples, but has shape {x.shape}.")
     if not np.isfinite(x).all() or np.ptp(x) == 0:
         raise InputError("The signal is constant or not finite, so it has no embedding.")
     return x.astype(np.float64) - x.mean(dtype=np.float64)

@@ -22,10 +22,11 @@ def _largest(groups: Array) -> Array:
 
 
 def _largest_forward(groups: Array) -> tuple[Array, tuple[Array, Array]]:
-    largest, members = _largest(groups), jnp.unstack(groups, axis=2)
+    largest, *others = members = jnp.unstack(groups, axis=2)
     place = jnp.zeros(largest.shape, jnp.int32)
-    for i in reversed(range(len(members))):
-        place = jnp.where(members[i] == largest, i, place)
+    # Not by equality with the maximum: XLA may compute a member twice, and round it differently.
+    for i, member in enumerate(others, start=1):
+        place, largest = jnp.where(member > largest, i, place), jnp.maximum(largest, member)
     return largest, (place, jnp.arange(len(members)))
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import hashlib
-import importlib.util
 import inspect
 import sys
 import traceback
@@ -104,13 +103,13 @@ def blaming(file: str) -> Iterator[None]:
 def load(code: str) -> Code:
     """Run the file, which can import its neighbours, and return what it defines under the name."""
     path, name = locate(code)
-    spec = importlib.util.spec_from_file_location(f"psrmoe_custom_{path.stem}", path)
-    assert spec and spec.loader  # Any file that ends in .py has both.
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    module = types.ModuleType(f"psrmoe_custom_{path.stem}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     with blaming(str(path)):
-        spec.loader.exec_module(module)
+        # An import would take its cached bytecode, even after a quick edit of the same length.
+        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
     if not callable(found := getattr(module, name, None)):
         raise InputError(f"{path} defines no {name}.{suggestion(name, vars(module))}")
     return Code(found, identity_of(code))

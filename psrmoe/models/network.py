@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jax.flatten_util import ravel_pytree
 
 from psrmoe.base.shapes import Array, ArrayLike
 from psrmoe.models.predictor import Predictor
@@ -48,9 +47,11 @@ class Layout:
     def size(self) -> int:
         return sum(map(math.prod, self.shapes.values()))
 
-    def pack(self, weights: Mapping[str, ArrayLike]) -> Array:
-        # As a list: JAX would sort a dictionary's names as text, and stored vectors are not so.
-        return ravel_pytree([weights[name] for name in self.shapes])[0]
+    def pack(self, weights: Mapping[str, Vector]) -> Vector:
+        """NumPy's arrays stay on the host, where `ravel_pytree` would compile for each shape."""
+        arrays: list[Any] = [weights[name].ravel() for name in self.shapes]
+        on_host = all(isinstance(array, np.ndarray) for array in arrays)
+        return (np if on_host else jnp).concatenate(arrays)
 
     def unpack(self, vector: Vector) -> dict[str, Vector]:
         """From a NumPy vector, the arrays are views of it."""

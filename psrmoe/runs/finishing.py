@@ -121,7 +121,7 @@ def finish(
             folder.save_model(unpack(weights), tested)
     else:
         log.info(f"The model is whole. Making {' and '.join(lacking)}.")
-        weights = np.asarray(network.layout.pack(folder.load_model(tested)))
+        weights = network.layout.pack(folder.load_model(tested))
         facts = _earlier_facts(folder, lacking)
     if INTERNALS in lacking:
         hardest = min(conditions_of(noise, config.seed), key=lambda c: c.snr_db)

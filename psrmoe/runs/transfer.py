@@ -16,6 +16,8 @@ from psrmoe.runs.identity import tested_windows
 
 log = logging.getLogger(__name__)
 
+_NEW_HEAD_SIZE = 0.01
+
 
 def _source(path: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     try:
@@ -62,6 +64,8 @@ def initial_weights(network: Network, record: Mapping[str, Any]) -> np.ndarray:
                 f"Its {name} is {shapes[0]}, and this model's is {shapes[1]}."
             )
         ours[name][...] = theirs[name]
+    for name in new_head:  # A head of the usual size would spoil the features before it has learnt.
+        ours[name] *= _NEW_HEAD_SIZE
     if new_head >= ours.keys() - {"temperature"}:
         raise InputError(
             f"train.init_from: this model is only a head, and {path} has other classes."

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 from ml_collections import ConfigDict
 
 from psrmoe import runs
@@ -125,7 +124,7 @@ def evaluate(run: Path, overrides: Mapping[str, str], code: Code = None) -> dict
             "Score recordings that it has not read with --manifest."
         )
     evaluator = Evaluator(network, _WINDOWS_A_DEVICE * jax.device_count())
-    vector = np.asarray(network.layout.pack(weights))
+    vector = network.layout.pack(weights)
     rows = evaluator.test(vector, data, windows, conditions_of(config.noise, config.seed))
     return {
         "model": network.spec.name,

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import shutil
+import sys
 
 import jax
 import numpy as np
@@ -102,3 +103,12 @@ def test_edited_code_is_another_run(tmp_path):
 def test_a_fault_in_the_code_is_named(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):
         prepare(edited(tmp_path, old, new))
+
+
+def test_an_edit_of_the_same_length_is_seen_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    sizes = [
+        prepare(edited(tmp_path, "kernel_size=64", f"kernel_size={n}")).network.parameters
+        for n in (32, 16)
+    ]
+    assert sizes[0] - sizes[1] == 16 * 32
