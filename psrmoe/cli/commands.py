@@ -105,11 +105,8 @@ def sweep(options: Namespace) -> int:
     )
     if options.dry_run:
         for run in (runs := sweep.share_of(planned, options.shard)):
-            print(
-                f"# {run.label}, seed {run.seed}: {sweep.state_of(options.workdir, run.name, run)}"[
-                    :200
-                ].splitlines()[0]
-            )
+            state = sweep.state_of(options.workdir, run.name, run).partition("\n")[0]
+            print(f"# {run.label}, seed {run.seed}: {state:.160}")
             print(run.shell_command(options.workdir))
         print(f"# {len(runs)} runs. Nothing was trained or written.")
         return 0

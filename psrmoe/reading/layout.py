@@ -11,7 +11,10 @@ from psrmoe.reading.delimiters import middle
 NUMBER, TIME, TEXT = "number", "time", "text"
 TIME_OF_DAY = r"(?:^|[T _])(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+)?)"
 # What a spreadsheet or an instrument writes in place of a value.
-GAP = r"(?i)^(|-+|\?|n/?a|null|none|[-+]?(nan|inf)\w*|#[\w/]+[!?]?|err\w*|ov(f|ld|er)\w*|ol)$"
+GAP = (
+    r"(?i)^(|-+|\?|n/?a|null|none|[-+]?(nan|inf|infinity)|#[\w/]+[!?]?|err(or)?\d*"
+    r"|ov(fl?|ld|er(flow|load|range)?)|ol)$"
+)
 _SURE_START = 8  # Rows of values in a row, which no header has
 _ROW_LABEL = re.compile(r"(channel|signal|input)? ?(names?|legend|title|label|units?)?:?", re.I)
 _REMARKS = re.compile(r"comments?|notes?|remarks?|events?|markers?|annotations?", re.I)
@@ -140,12 +143,10 @@ def _spellings(line: str, delimiter: str) -> list[list[str]]:
     """The ways in which a line of the header can be cut into names."""
     line = re.sub(r"^\s*?(#+|%+|//)(?=\s*\w) *", "", line.rstrip("\n"))
     cut = [cells for _, cells in text.split_cells([line], delimiter)]
-    if delimiter != " ":  # NumPy's savetxt writes a header as it is given, whatever the delimiter.
+    if delimiter != " " or '"' in line:
         return cut
     with_units = re.findall(r"[^\s(\[]+(?:\s*(?:\([^)]*\)|\[[^]]*\]))*|\([^)]*\)|\[[^]]*\]", line)
     wide_apart, listed = re.split(r"\s{2,}|\t", line.strip()), re.split(r"\s*[,;]\s*", line.strip())
-    if '"' in line:
-        return cut
     has_units = bool(re.match(r"\s*[^\s(\[]", line) and re.search(r"\s[(\[]", line))
     return [wide_apart, listed, with_units, *([] if has_units else cut)]
 

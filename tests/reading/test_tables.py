@@ -131,6 +131,12 @@ def test_other_layouts(tmp_path, text, channel):
     np.testing.assert_array_equal(samples, SIGNAL.astype(np.float32))
 
 
+@pytest.mark.parametrize("name", ["Overall", "Infeed", "Nanometres", "Erratic"])
+def test_a_name_that_starts_like_a_missing_value_is_a_name(tmp_path, name):
+    recording = read(tmp_path, table("{x}", f"Pump 3\n{name}\n"), channel=name, rate=1)
+    np.testing.assert_array_equal(recording.samples, SIGNAL.astype(np.float32))
+
+
 def test_two_columns_of_integers_under_a_title_are_not_one_of_decimals(tmp_path):
     counts = np.random.default_rng(0).integers(1000, 3000, (600, 2))
     text = "Logger v1\n" + "".join(f"{a},{b}\n" for a, b in counts)
