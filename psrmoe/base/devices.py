@@ -40,6 +40,11 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def most_that_divide(batch_size: int, available: int) -> int:
+    """How many of the `available` devices can take equal shares of a batch."""
+    return max(n for n in range(1, available + 1) if batch_size % n == 0)
+
+
 def use_all_cores(batch_size: int = 32) -> None:
     """On a CPU, give each core a device of its own, unless JAX has computed something already.
 
@@ -58,9 +63,8 @@ def use_cores(count: int, batch_size: int) -> None:
     if chosen or jax.config.values["jax_num_cpu_devices"] >= 0 or may_have_accelerator():
         return
     most = max(1, min(count, _MOST_CPU_DEVICES, batch_size // 2))
-    devices = max(n for n in range(1, most + 1) if batch_size % n == 0)
     with contextlib.suppress(RuntimeError):  # JAX has started, and its devices are fixed.
-        jax.config.update("jax_num_cpu_devices", devices)
+        jax.config.update("jax_num_cpu_devices", most_that_divide(batch_size, most))
 
 
 def device_memory() -> int:

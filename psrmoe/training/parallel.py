@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from psrmoe.base import hosts
+from psrmoe.base.devices import most_that_divide
 from psrmoe.base.errors import InputError
 from psrmoe.models.batch import AXIS
 
@@ -28,7 +29,7 @@ def devices_for(batch_size: int) -> list[Any]:
     devices = jax.local_devices()
     if jax.process_count() > 1 or jax.default_backend() != "cpu":
         return devices
-    return devices[: max(n for n in range(1, len(devices) + 1) if batch_size % n == 0)]
+    return devices[: most_that_divide(batch_size, len(devices))]
 
 
 def windows_a_device(batch_size: int) -> int:
