@@ -5,7 +5,7 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -57,6 +57,35 @@ def _locate(
     return Experiment.prepare(continued, data, loaded, chosen, stored), folder
 
 
+def _open(
+    claims: contextlib.ExitStack,
+    config: ConfigDict,
+    workdir: Folder | None,
+    given: Collection[str],
+    data: Dataset | None = None,
+    loaded: code.Code | None = None,
+    like: Experiment | None = None,
+) -> finishing.Unfinished:
+    """Find the run's folder, and claim it if it lacks anything. It must be `like` another run."""
+    log.info(f"Devices: {parallel.describe_devices()}")
+    validation.validate(config, has_recordings=data is not None)
+    chosen, data = choices.chosen_keys(config, given), like.task.data if like else data
+    experiment, folder = _locate(config, chosen, workdir, data, loaded)
+    experiment = experiment.beside(like) if like else experiment
+    folder.check(record := experiment.record)
+    experiment.announce()
+    log.info(f"Workdir: {folder.path}")
+    lacking = folder.lacking(experiment.task.config.train.refit)
+    parallel.require_agreement("run", (runs.default_workdir(record), lacking))
+    if not lacking:
+        log.info("This run has finished already.")
+    else:
+        if jax.process_index() == 0:
+            claims.enter_context(folder.claim(record))
+        parallel.require_agreement("start", None)  # The others wait until the folder is there.
+    return finishing.Unfinished(experiment, folder, lacking)
+
+
 def run(
     config: ConfigDict,
     workdir: Folder | None = None,
@@ -76,21 +105,25 @@ def run(
         loaded: A model that was given as a class.
     """
     started = time.monotonic()
-    log.info(f"Devices: {parallel.describe_devices()}")
-    validation.validate(config, has_recordings=data is not None)
-    experiment, folder = _locate(config, choices.chosen_keys(config, given), workdir, data, loaded)
-    folder.check(record := experiment.record)
-    experiment.announce()
-    log.info(f"Workdir: {folder.path}")
-    lacking = folder.lacking(experiment.task.config.train.refit)
-    parallel.require_agreement("run", (runs.default_workdir(record), lacking))
-    if not lacking:
-        log.info("This run has finished already.")
-        return folder
-    with folder.claim(record) if jax.process_index() == 0 else contextlib.nullcontext():
-        parallel.require_agreement("start", None)  # The others wait until the folder is there.
-        finishing.finish(experiment, folder, lacking, started, profile)
-    return folder
+    with contextlib.ExitStack() as claims:
+        run = _open(claims, config, workdir, given, data, loaded)
+        if run.lacking:
+            finishing.finish([run], started, profile)
+    return run.folder
+
+
+def run_together(seeds: Sequence[tuple[ConfigDict, Folder, Collection[str]]]) -> None:
+    """`run` for configs that differ only in their seeds, in one program.
+
+    Each has its workdir and its given keys, and can later be resumed alone.
+    """
+    started, opened = time.monotonic(), list[finishing.Unfinished]()
+    with contextlib.ExitStack() as claims:
+        for config, workdir, given in seeds:
+            like = opened[0].experiment if opened else None
+            opened.append(_open(claims, config, workdir, given, like=like))
+        if unfinished := [run for run in opened if run.lacking]:
+            finishing.finish(unfinished, started)
 
 
 def train(

@@ -5,6 +5,7 @@ import importlib.util
 import os
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from psrmoe.base import processes
 from psrmoe.base.errors import InputError
@@ -65,6 +66,16 @@ def use_cores(count: int, batch_size: int) -> None:
     most = max(1, min(count, _MOST_CPU_DEVICES, batch_size // 2))
     with contextlib.suppress(RuntimeError):  # JAX has started, and its devices are fixed.
         jax.config.update("jax_num_cpu_devices", most_that_divide(batch_size, most))
+
+
+def host() -> Any:
+    """The CPU's device, or the first one where JAX_PLATFORMS leaves the CPU out."""
+    import jax
+
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        return jax.local_devices()[0]
 
 
 def device_memory() -> int:

@@ -5,11 +5,13 @@ import contextvars
 import io
 import logging
 import sys
+import types
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
 _wanted = contextvars.ContextVar("wanted", default=False)
+_NO_BAR = types.SimpleNamespace(update=lambda count: None, set_postfix=lambda **fields: None)
 
 
 @contextlib.contextmanager
@@ -24,6 +26,8 @@ def showing(wanted: bool = True) -> Iterator[None]:
 
 def progress_bar(name: str, total: int, unit: str, initial: int = 0) -> Any:
     """A bar with the time left. In a log file it takes a line every half minute."""
+    if not (_wanted.get() or logging.getLogger("psrmoe").isEnabledFor(logging.INFO)):
+        return contextlib.nullcontext(_NO_BAR)
     with warnings.catch_warnings(action="ignore"):  # It is text in a notebook with no widgets.
         from tqdm.auto import tqdm
 
@@ -35,7 +39,6 @@ def progress_bar(name: str, total: int, unit: str, initial: int = 0) -> Any:
         unit=unit,
         mininterval=0.2 if watched else 30,
         maxinterval=60,
-        disable=not (_wanted.get() or logging.getLogger("psrmoe").isEnabledFor(logging.INFO)),
     )
 
 

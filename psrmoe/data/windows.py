@@ -17,16 +17,16 @@ class Windows:
     def __init__(
         self, data: Dataset, segments: Sequence[Segment], length: int, stride: int
     ) -> None:
-        self._data, self.length, self._stride = data, length, stride
+        self._data, self.length, self.stride = data, length, stride
         classes = np.array([data.labels.index(e.label) for e in data.examples], np.int32)
         table = np.array(segments)
-        self._examples, self._starts, stops = table[
+        self._examples, self._starts, self._stops = table[
             np.argsort(classes[table[:, 0]], kind="stable")
         ].T
-        self._classes = classes[self._examples]
-        counts = (stops - self._starts - length) // stride + 1
+        self.classes = classes[self._examples]
+        self.counts = counts = (self._stops - self._starts - length) // stride + 1
         self._edges = np.concatenate([[0], np.cumsum(counts)])
-        self.class_counts = np.bincount(self._classes, counts, len(data.labels)).astype(np.int64)
+        self.class_counts = np.bincount(self.classes, counts, len(data.labels)).astype(np.int64)
 
     def __len__(self) -> int:
         return int(self._edges[-1])
@@ -35,25 +35,25 @@ class Windows:
         return np.searchsorted(self._edges, numbers, side="right") - 1
 
     def labels(self, numbers: np.ndarray) -> np.ndarray:
-        return self._classes[self._segments(numbers)]
+        return self.classes[self._segments(numbers)]
 
     def examples(self, numbers: np.ndarray) -> np.ndarray:
         return self._examples[self._segments(numbers)]
 
     def samples(self, numbers: np.ndarray) -> np.ndarray:
         segments = self._segments(numbers)
-        starts = self._starts[segments] + (numbers - self._edges[segments]) * self._stride
-        return np.stack(
-            [
-                self._data.examples[example].samples[start : start + self.length]
-                for example, start in zip(self._examples[segments], starts, strict=True)
-            ]
-        )
+        return self.cut(segments, numbers - self._edges[segments])
 
-    def choose(self, rng: np.random.Generator, count: int, balanced: bool) -> np.ndarray:
-        """Window numbers at random: every window equally likely, or every class."""
-        if not balanced:
-            return rng.integers(len(self), size=count)
-        classes = rng.integers(len(self.class_counts), size=count)
-        firsts = np.cumsum(self.class_counts) - self.class_counts
-        return firsts[classes] + rng.integers(self.class_counts[classes])
+    def cut(self, segments: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """The window at each place of each segment. A segment's places count from 0."""
+        starts = self._starts[segments] + places.astype(np.int64) * self.stride
+        windows = [
+            self._data.examples[example].samples[start : start + self.length]
+            for example, start in zip(self._examples[segments].flat, starts.flat, strict=True)
+        ]
+        return np.stack(windows).reshape(*starts.shape, self.length)
+
+    def pieces(self) -> list[np.ndarray]:
+        """Each segment's samples."""
+        spans = zip(self._examples, self._starts, self._stops, strict=True)
+        return [self._data.examples[example].samples[start:stop] for example, start, stop in spans]

@@ -37,7 +37,7 @@ def _power_by_matmuls(x: Array) -> Array:
 
 def power_spectrum(x: Float[Array, "*batch samples"]) -> Float[Array, "*batch bins"]:
     """The one-sided periodogram, which is 1 on average for white noise of variance 1."""
-    if plain_only.value:
+    if plain_only():
         return _power_by_matmuls(x) / x.shape[-1]
     spectrum = jnp.fft.rfft(x)
     return (spectrum.real**2 + spectrum.imag**2) / x.shape[-1]

@@ -25,7 +25,7 @@ _EXACT = lax.Precision.HIGHEST
 _PEAK = 2.0**40
 # The lag map multiplies at most this many state vectors at once by those that follow them.
 _TILE = 64
-_CPU_CHUNK = 8
+_CPU_CHUNK, _CPU_CHUNK_SAMPLES = 8, 1 << 15
 
 
 @jax.custom_jvp
@@ -67,7 +67,8 @@ def _each_window(
 
     def loop(windows: tuple[Array, Array]) -> Array:
         count = flat.shape[0]  # Symbolic in an export
-        chunk = math.gcd(count, _CPU_CHUNK) if isinstance(count, int) and count else None
+        most = _CPU_CHUNK if _CPU_CHUNK * x.shape[-1] <= _CPU_CHUNK_SAMPLES else 2
+        chunk = math.gcd(count, most) if isinstance(count, int) and count else None
         return lax.map(one, windows, batch_size=chunk)
 
     maps = by_platform(
@@ -164,19 +165,18 @@ def _mean_by_lag(units: Array, block: int, rows: int, lags: int) -> Array:
     starts = (block * np.arange(rows)[:, None] + tile * np.arange(tiles)).ravel()
     reach = 16 * -(-(tile + lags - 1) // 16)  # Whole SIMD registers
     # Vectors past the end are zero, so the pairs that do not exist add nothing to a sum.
-    padded = _extend(units.T, int(starts[-1]) + reach - states, axis=0)
-    left = padded[: rows * block].reshape(rows, block, -1)
-    left = _extend(left, tiles * tile - block, axis=1)
-    if plain_only.value:  # jax2onnx gets the gather wrong.
-        right = jnp.stack([padded[start : start + reach] for start in starts.tolist()])
+    padded = _extend(units, int(starts[-1]) + reach - states, axis=1)
+    left = _extend(padded[:, : rows * block].reshape(-1, rows, block), tiles * tile - block, axis=2)
+    left = left.reshape(-1, rows, tiles, tile).transpose(1, 3, 2, 0).reshape(rows, tile, -1)
+    if plain_only():  # jax2onnx gets the gather wrong.
+        right = jnp.stack([padded[:, start : start + reach] for start in starts.tolist()])
     else:
-        right = jax.vmap(lambda start: lax.dynamic_slice_in_dim(padded, start, reach))(starts)
-    cosines = jnp.einsum(
-        "rim,rjm->rij", left.reshape(rows * tiles, tile, -1), right, precision=_EXACT
-    )
+        right = jax.vmap(lambda start: lax.dynamic_slice_in_dim(padded, start, reach, 1))(starts)
+    # The matmul also sums over a block's tiles, so that it writes one tile's worth for each row.
+    cosines = jnp.matmul(left, right.reshape(rows, -1, reach), precision=_EXACT)
     sums = functools.reduce(jnp.add, (cosines[:, i, i : i + lags] for i in range(tile)))
     pairs = np.clip(states - np.arange(lags) - block * np.arange(rows)[:, None], 1, block)
-    return sums.reshape(rows, tiles, lags).sum(axis=1) / pairs.astype(np.float32)
+    return sums / pairs.astype(np.float32)
 
 
 @_checked

@@ -4,16 +4,27 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import lax
 
 from psrmoe.base.shapes import Array, Float
-from psrmoe.layers.conv import convolve, plain_convolve
+from psrmoe.layers.conv import convolve, convolve_wide, plain_convolve
 from psrmoe.layers.norm import BatchNorm, along_channels
+
+
+class HostRngs(nnx.Rngs):
+    """With these, `normal` draws in NumPy. JAX would compile for longer than a model trains on a GPU."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed)
+        self.generator = np.random.default_rng(seed)
 
 
 def normal(rngs: nnx.Rngs, shape: tuple[int, ...], variance: float) -> Array:
     """Initial weights from N(0, variance)."""
+    if isinstance(rngs, HostRngs):
+        return jax.device_put(np.float32(rngs.generator.normal(0, math.sqrt(variance), shape)))
     return jax.random.normal(rngs.params(), shape) * math.sqrt(variance)
 
 
@@ -129,12 +140,6 @@ class WideConv(nnx.Module):
         for kernel in self.kernels:
             spare = widest - kernel.shape[0]
             branches.append(jnp.pad(kernel[...], ((spare // 2, spare - spare // 2), (0, 0))))
-        margin = widest - self.stride
-        y = lax.conv_general_dilated(
-            x.reshape(-1, x.shape[-1], 1),
-            jnp.concatenate(branches, axis=-1)[:, None].astype(x.dtype),
-            window_strides=(self.stride,),
-            padding=[(margin // 2, margin - margin // 2)],
-            dimension_numbers=("NWC", "WIO", "NWC"),
-        )
+        kernel = jnp.concatenate(branches, axis=-1).astype(x.dtype)
+        y = convolve_wide(x.reshape(-1, x.shape[-1]), kernel, self.stride)
         return y.reshape(*x.shape[:-1], *y.shape[1:])

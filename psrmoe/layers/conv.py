@@ -1,70 +1,99 @@
-"""Stride-1 convolutions that keep the size, in the form that suits each back end.
+"""Convolutions in the form that suits each back end.
 
-Arrays are channels-last, and kernels have odd sizes.
+Arrays are channels-last. Those with a stride of 1 keep the size, and their kernels have odd sizes.
 """
 
+import functools
 from collections.abc import Callable
 
 import jax
+from jax import lax
 
 from psrmoe.base.shapes import Array, Float
 from psrmoe.dsp.platforms import by_platform
-from psrmoe.layers import conv_cpu
+from psrmoe.layers import conv_cpu, conv_gpu
 from psrmoe.layers.conv_cpu import plain_convolve
 
-Convolution = Callable[[Array, Array], Array]
+Convolution = Callable[..., Array]
 
 
 def _with_gradient(
-    plain: Convolution, cpu_forward: Convolution, cpu_backward: Callable
+    plain: Convolution, gpu: Convolution, cpu_forward: Convolution, cpu_backward: Callable
 ) -> Convolution:
-    def forward(x: Array, kernel: Array) -> Array:
-        return by_platform(x, kernel, cpu=cpu_forward, plain=plain)
+    def forward(*arrays: Array) -> Array:
+        return by_platform(*arrays, cpu=cpu_forward, gpu=gpu, plain=plain)
 
-    def backward(saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
-        return by_platform(
-            *saved,
-            g,
-            cpu=cpu_backward,
-            plain=lambda x, kernel, g: jax.vjp(plain, x, kernel)[1](g),
-        )
+    def derived(form: Convolution) -> Callable:
+        return lambda *given: jax.vjp(form, *given[:-1])[1](given[-1])
+
+    def backward(saved: tuple[Array, ...], g: Array) -> tuple[Array, ...]:
+        return by_platform(*saved, g, cpu=cpu_backward, gpu=derived(gpu), plain=derived(plain))
 
     convolution = jax.custom_vjp(forward)
-    convolution.defvjp(lambda x, kernel: (forward(x, kernel), (x, kernel)), backward)
+    convolution.defvjp(lambda *arrays: (forward(*arrays), arrays), backward)
     return convolution
 
 
-def plain_convolve_each(x: Array, kernels: Array) -> Array:
-    """XLA's own form of `convolve_each`: a grouped convolution."""
-    if jax.export.is_symbolic_dim(x.shape[0]):  # An export cannot have a varying group count.
-        return conv_cpu.each_by_matmul(x, kernels)
-    return jax.vmap(plain_convolve)(x[:, None], kernels)[:, 0]
+def _forward_mix(x: Array, gates: Array, experts: Array) -> Array:
+    return conv_cpu.forward_each(x, conv_gpu.mixed_kernels(gates, experts, x.dtype))
 
 
-_convolve_2d = _with_gradient(plain_convolve, conv_cpu.forward_2d, conv_cpu.backward_2d)
-_convolve_each = _with_gradient(plain_convolve_each, conv_cpu.forward_each, conv_cpu.backward_each)
+def _backward_mix(x: Array, gates: Array, experts: Array, g: Array) -> tuple[Array, ...]:
+    mixing = functools.partial(conv_gpu.mixed_kernels, dtype=x.dtype)
+    kernels, pull_back = jax.vjp(mixing, gates, experts)
+    dx, d_kernels = conv_cpu.backward_each(x, kernels, g)
+    return dx, *pull_back(d_kernels)
+
+
+_convolve_2d = _with_gradient(
+    plain_convolve, conv_gpu.convolve, conv_cpu.forward_2d, conv_cpu.backward_2d
+)
+_convolve_mix = _with_gradient(conv_gpu.mix_grouped, conv_gpu.mix, _forward_mix, _backward_mix)
 
 
 def convolve(
     x: Float[Array, "batch *space inputs"], kernel: Float[Array, "*taps inputs outputs"]
 ) -> Float[Array, "batch *space outputs"]:
     """Convolve the whole batch by one kernel, in one or two dimensions."""
-    if x.ndim == 3:
-        return by_platform(x, kernel, cpu=conv_cpu.convolve_1d, plain=plain_convolve)
-    # For a whole batch and other shapes, XLA's own form is the faster one.
-    if x.shape[0] == 1 or 1 in kernel.shape[-2:] or conv_cpu.narrows(kernel):
+    # For a whole batch and other shapes, XLA's own form is the faster one on a CPU.
+    if x.ndim == 4 and (x.shape[0] == 1 or 1 in kernel.shape[-2:] or conv_cpu.narrows(kernel)):
         return _convolve_2d(x, kernel)
-    return plain_convolve(x, kernel)
+    on_cpu = conv_cpu.convolve_1d if x.ndim == 3 else plain_convolve
+    return by_platform(x, kernel, cpu=on_cpu, gpu=conv_gpu.convolve, plain=plain_convolve)
 
 
-def convolve_each(
+def convolve_wide(
+    x: Float[Array, "batch samples"], kernel: Float[Array, "width outputs"], stride: int
+) -> Float[Array, "batch steps outputs"]:
+    """Convolve one channel with a stride, padded so that there are `samples // stride` steps."""
+    margin = len(kernel) - stride
+    padding = margin // 2, margin - margin // 2
+
+    def plain(x: Array, kernel: Array) -> Array:
+        layout = "NWC", "WIO", "NWC"
+        return lax.conv_general_dilated(
+            x[..., None], kernel[:, None], (stride,), [padding], dimension_numbers=layout
+        )
+
+    def on_gpu(x: Array, kernel: Array) -> Array:
+        padded = lax.pad(x, x.dtype.type(0), [(0, 0, 0), (*padding, 0)])
+        return conv_gpu.convolve_strided(padded, kernel, stride)
+
+    return by_platform(x, kernel, cpu=plain, gpu=on_gpu, plain=plain)
+
+
+def convolve_mix(
     x: Float[Array, "batch height width inputs"],
-    kernels: Float[Array, "batch down across inputs outputs"],
+    gates: Float[Array, "batch experts"],
+    experts: Float[Array, "experts down across inputs outputs"],
+    reverse_only: bool = True,
 ) -> Float[Array, "batch height width outputs"]:
-    """Convolve each window's map by its own kernel."""
-    return _convolve_each(x, kernels)
+    """Convolve each window's map by the sum of the experts' kernels, weighted by its gates.
 
-
-def convolve_each_in_any_mode(x: Array, kernels: Array) -> Array:
-    """`convolve_each` with no gradient of its own: slower on a CPU, but it works under `jvp`."""
-    return by_platform(x, kernels, cpu=conv_cpu.each_by_matmul, plain=plain_convolve_each)
+    With no gradient of its own it is slower on a CPU, but it works under `jvp`.
+    """
+    if reverse_only:
+        return _convolve_mix(x, gates, experts)
+    return by_platform(
+        x, gates, experts, cpu=conv_gpu.mix_by_patches, gpu=conv_gpu.mix, plain=conv_gpu.mix_grouped
+    )

@@ -17,7 +17,7 @@ from psrmoe.base.shapes import Array
 _LAYOUTS = {3: ("NWC", "WIO", "NWC"), 4: ("NHWC", "HWIO", "NHWC")}
 # XLA's own 2-D form is fast once either side has over 16 channels.
 _NARROW = 16
-_LONG_KERNEL = 33
+LONG_KERNEL = 33
 _BLOCK = 128
 
 
@@ -52,7 +52,7 @@ def _convolve_by_dft(x: Array, kernel: Array) -> Array:
 def convolve_1d(x: Array, kernel: Array) -> Array:
     """A long kernel goes through a DFT, in blocks that overlap if the signal is long too."""
     (batch, steps, inputs), margin = x.shape, len(kernel) // 2
-    if len(kernel) < _LONG_KERNEL:
+    if len(kernel) < LONG_KERNEL:
         return plain_convolve(x, kernel)
     if steps <= 2 * _BLOCK:
         return _convolve_by_dft(x, kernel)
@@ -62,7 +62,7 @@ def convolve_1d(x: Array, kernel: Array) -> Array:
     return y[:, margin:-margin].reshape(batch, -1, y.shape[-1])[:, :steps]
 
 
-def _neighbours(x: Array, taps: int, axis: int) -> Array:
+def neighbours(x: Array, taps: int, axis: int) -> Array:
     """Each position's `taps` nearest along `axis`, side by side as channels."""
     padded = jnp.pad(x, [(taps // 2, taps // 2) if i == axis else (0, 0) for i in range(x.ndim)])
     shifted = [lax.slice_in_dim(padded, i, i + x.shape[axis], axis=axis) for i in range(taps)]
@@ -96,7 +96,7 @@ def forward_2d(x: Array, kernel: Array) -> Array:
         terms = (_seen_by_tap(planes[tap], tap, (down, across)) for tap in _each_tap(kernel))
         return functools.reduce(jnp.add, terms)[..., None]
     if max(inputs, outputs) <= _NARROW:
-        return plain_convolve(_neighbours(x, across, 2), kernel.reshape(down, 1, -1, outputs))
+        return plain_convolve(neighbours(x, across, 2), kernel.reshape(down, 1, -1, outputs))
     return plain_convolve(x, kernel)
 
 
@@ -121,7 +121,7 @@ def _kernel_gradient(x: Array, kernel: Array, g: Array) -> Array:
         dw = lax.optimization_barrier(shifted @ _rows(x)).reshape(down, across, outputs, inputs)
         return dw[::-1, ::-1].swapaxes(2, 3)
     # Shifting x down and g across gives all nine taps from two 3-fold copies, not one 9-fold.
-    dw = _rows(_neighbours(x, down, 1)).T @ _rows(_neighbours(g, across, 2))
+    dw = _rows(neighbours(x, down, 1)).T @ _rows(neighbours(g, across, 2))
     return dw.reshape(down, inputs, across, outputs).swapaxes(1, 2)[:, ::-1]
 
 
@@ -147,7 +147,7 @@ def backward_each(x: Array, kernels: Array, g: Array) -> tuple[Array, Array]:
 def each_by_matmul(x: Array, kernels: Array) -> Array:
     """One kernel a window, as a batched matmul of patches. It needs no loop and no groups."""
     (_, height, width, inputs), (_, down, across, _, outputs) = x.shape, kernels.shape
-    patches = _neighbours(_neighbours(x, across, 2), down, 1)
+    patches = neighbours(neighbours(x, across, 2), down, 1)
     size = down * across * inputs
     y = patches.reshape(-1, height * width, size) @ kernels.reshape(-1, size, outputs)
     return y.reshape(-1, height, width, outputs)

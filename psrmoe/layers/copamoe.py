@@ -10,7 +10,7 @@ from psrmoe.base.errors import InputError, whole_number
 from psrmoe.base.shapes import Array, Float
 from psrmoe.layers import mpo
 from psrmoe.layers.basic import Dense, initial_variance, normal
-from psrmoe.layers.conv import convolve, convolve_each, convolve_each_in_any_mode, plain_convolve
+from psrmoe.layers.conv import convolve, convolve_mix, plain_convolve
 
 _MAX_BOND = 16
 # Relative to the shared cores. At zero the experts would start identical, and the router idle.
@@ -129,9 +129,7 @@ class CoPaMoEConv(nnx.Module):
             x, experts = x[:, None], experts[:, None]
         probabilities = jax.nn.softmax(self.router(x.mean(axis=(1, 2), dtype=jnp.float32)))
         gates = top_k_gates(probabilities, self.active)
-        kernels = jnp.einsum("be,ehwio->bhwio", gates, experts, precision="highest")
-        form = convolve_each if self.shared.reverse_only else convolve_each_in_any_mode
-        y = form(x, kernels.astype(x.dtype))
+        y = convolve_mix(x, gates, experts, self.shared.reverse_only)
         return y[:, 0] if signal else y, probabilities
 
     def __call__(

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 class Internals(NamedTuple):
     """What a model's parts do with a batch, for the diagnostics and the plots."""
 
+    logits: Array
     diagnostics: dict[str, Array]  # A number a window
     activations: dict[str, Array]  # An array a window
     maps: Array | None = None  # The first window's clean, noisy and restored map
@@ -55,9 +56,11 @@ class Net(nnx.Module, abc.ABC):
         return [recipe.stage("classifier", recipe.steps, update)]
 
     def internals(self, noisy: Array, clean: Array) -> Internals:
+        """`clean` has the first of the `noisy` windows without their noise."""
         # The logits stand in for the features of a model that offers none.
         features = getattr(type(self), "features", type(self).__call__)(self, noisy)
-        return Internals({}, {"features": features.reshape(len(noisy), -1).astype(jnp.float32)})
+        features = features.reshape(len(noisy), -1).astype(jnp.float32)
+        return Internals(self(noisy), {}, {"features": features})
 
 
 def method(model: Any, name: str, default: type = Net) -> Callable[..., Any]:

@@ -10,14 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from psrmoe.base import devices
 from psrmoe.base.shapes import Array, ArrayLike
+from psrmoe.layers.basic import HostRngs
 from psrmoe.models.predictor import Predictor
 from psrmoe.models.spec import ModelSpec
 
 # Every variable of a predictor, under its path: "model/head/kernel".
 Weights = dict[str, Array]
 Vector = TypeVar("Vector", Array, np.ndarray)
-_RUN_ONCE = {"xla_backend_optimization_level": 0}
 
 
 def _name(path: tuple) -> str:
@@ -84,16 +85,11 @@ class Network:
         return self.layout_of(nnx.Param).size
 
     def initial_weights(self, seed: int) -> np.ndarray:
-        """Fresh weights, packed."""
-
-        def create(key: Array) -> Array:
-            return self.layout.pack(weights_of(Predictor(self.spec, rngs=nnx.Rngs(key))))
-
-        # XLA's own generator compiles faster than Threefry, and the CPU's draws
-        # are the same whichever device trains.
-        run = create if self.spec.code else jax.jit(create, compiler_options=_RUN_ONCE)
-        with jax.default_device(jax.local_devices(backend="cpu")[0]):
-            return np.array(run(jax.random.key(seed, impl="unsafe_rbg")))
+        """Fresh weights, packed. They are the same whichever device trains."""
+        with jax.default_device(devices.host()):
+            rngs = nnx.Rngs(seed) if self.spec.code else HostRngs(seed)
+            weights = weights_of(Predictor(self.spec, rngs=rngs))
+        return self.layout.pack(jax.device_get(weights))
 
     def bind(self, weights: Mapping[str, ArrayLike], key: Array | None = None) -> Predictor:
         """A predictor with these weights, in inference mode. `key` seeds its random streams."""

@@ -6,6 +6,7 @@ from flax import nnx
 
 from psrmoe.base.shapes import Array, Float
 from psrmoe.dsp.noise import standardize
+from psrmoe.models.net import Internals, method
 from psrmoe.models.spec import ModelSpec
 
 # Coprime to the strides of the first layers, so that each view meets them in another phase.
@@ -28,11 +29,24 @@ class Predictor(nnx.Module):
         """Raw windows as the model takes them."""
         return standardize(windows) if self.standardize else windows
 
-    def logits(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+    def _views(self, windows: Array) -> Array:
         windows = self.prepare(windows)
         views = [jnp.roll(windows, _VIEW_SHIFT * i, axis=-1) * (-1) ** i for i in range(self.views)]
-        logits = self.model(jnp.concatenate(views))
+        return jnp.concatenate(views)
+
+    def _combined(self, logits: Array) -> Array:
         return logits.reshape(self.views, -1, logits.shape[-1]).mean(axis=0) / self.temperature[...]
+
+    def logits(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
+        return self._combined(self.model(self._views(windows)))
+
+    def examine(self, windows: Array, clean: Array) -> Internals:
+        """`logits`, and from the same pass what the model's parts do with the first view."""
+        seen = method(self.model, "internals")(
+            self.model, self._views(windows), self.prepare(clean)
+        )
+        first = jax.tree.map(lambda each: each[: len(windows)], seen)
+        return first._replace(logits=self._combined(seen.logits))
 
     def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
         return jax.nn.softmax(self.logits(windows))

@@ -7,12 +7,14 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 import optax
+from scipy import special
 
 from psrmoe.base.shapes import Array
-from psrmoe.models import losses
+from psrmoe.models import losses, optimizers
 from psrmoe.models.batch import Augmentation, Batch
 
 Terms = dict[str, Array]  # Named scalars for the log. "loss" is minimised.
+Scores = dict[str, np.ndarray]  # Named values for each window
 # The kept weights get calibrated, so candidates are compared each at its own best temperature.
 _TEMPERATURES = 2 ** np.linspace(-1.5, 1.5, 13, dtype=np.float32)
 
@@ -34,17 +36,17 @@ class Stage:
     name: str
     steps: int
     updates: tuple[Update, ...]
-    # Named values for each validation window. The weights with the least mean "loss" are kept.
-    # Where a value has a last axis of alternatives, the least of their means counts.
-    score: Callable[[Any, Batch], Terms]
+    # From the validation windows' logits, diagnostics and labels. The weights with the least mean
+    # "loss" are kept. Where a value has a last axis of alternatives, the least of their means counts.
+    score: Callable[[np.ndarray, Scores, np.ndarray], Scores]
     augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
 
 
-def _classifier_score(model: Any, batch: Batch) -> Terms:
-    logits = model(batch.noisy)
-    correct = logits.argmax(axis=-1) == batch.label
-    tempered = [losses.cross_entropy(logits / t, batch.target) for t in _TEMPERATURES]
-    return {"loss": jnp.stack(tempered, axis=-1), "accuracy": correct}
+def _classifier_score(logits: np.ndarray, diagnostics: Scores, labels: np.ndarray) -> Scores:
+    with np.errstate(invalid="ignore"):
+        tempered = special.log_softmax(logits[..., None] / _TEMPERATURES[None, None], axis=1)
+    loss = -tempered[np.arange(len(labels)), labels]
+    return {"loss": loss, "accuracy": logits.argmax(axis=-1) == labels}
 
 
 def inverse_frequency(counts: np.ndarray) -> tuple[float, ...]:
@@ -59,6 +61,7 @@ class Recipe:
     steps: int
     denoiser_steps: int
     joint_steps: int
+    optimizer_name: str
     learning_rate: float
     warmup_share: float
     weight_decay: float
@@ -71,11 +74,12 @@ class Recipe:
     def optimizer(
         self, steps: int, rate_factor: float = 1.0, momentum: float = 0.9
     ) -> optax.GradientTransformation:
-        """AdamW, with a linear warm-up and a cosine decay to zero."""
-        peak = self.learning_rate * rate_factor
+        """With a linear warm-up and a cosine decay to zero. Each step gives it the run's rate."""
         warmup = min(int(self.warmup_share * steps), steps - 1)
-        schedule = optax.warmup_cosine_decay_schedule(peak / (warmup + 1), peak, warmup, steps)
-        return optax.adamw(schedule, momentum, weight_decay=self.weight_decay)
+        schedule = optax.warmup_cosine_decay_schedule(
+            rate_factor / (warmup + 1), rate_factor, warmup, steps
+        )
+        return optimizers.build(self.optimizer_name, schedule, momentum, self.weight_decay)
 
     def classification(self, logits: Array, batch: Batch) -> Terms:
         """The cross-entropy as `loss`, with Mixup's targets and any class weights; `accuracy`."""

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,7 +17,9 @@ from psrmoe.runs.setup import Experiment
 from psrmoe.training import checkpoints, parallel
 from psrmoe.training.conditions import conditions_of
 from psrmoe.training.evaluation import Evaluator
+from psrmoe.training.journal import Learner
 from psrmoe.training.loop import LoopSettings, Trainer
+from psrmoe.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
@@ -28,23 +30,41 @@ _REFIT = (
 Facts = dict[str, Any]  # What `metrics.json` says of a training
 
 
+Trained = tuple[np.ndarray, Facts]
+
+
 def _fit(
-    experiment: Experiment, stages: Sequence[Stage], folder: Path | None, **changed: Any
-) -> tuple[np.ndarray, Facts]:
-    config = experiment.task.config
+    experiments: Sequence[Experiment],
+    folders: Sequence[Path | None],
+    stages: Sequence[Stage],
+    evaluator: Evaluator,
+    **changed: Any,
+) -> list[Trained]:
+    """Train and calibrate experiments that differ only in their seeds."""
+    first, train = experiments[0], experiments[0].task.config.train
     names = (field.name for field in dataclasses.fields(LoopSettings))
-    keys = {name: config.train[name] for name in names if name in config.train}
-    settings = LoopSettings(seed=config.seed, **keys | changed)
-    trainer = Trainer(
-        experiment.network,
-        experiment.sampler,
-        experiment.validation_draws(),
-        settings,
-        experiment.initial_weights,
-        folder,
-    )
-    weights, progress = trainer.train(stages)
-    return weights, _facts(progress.finished, trainer.earlier_seconds, trainer.resumed_from_step)
+    settings = LoopSettings(**{name: train[name] for name in names if name in train} | changed)
+    validations = [Validation(evaluator, one.validation_draw) for one in experiments]
+    learners = [
+        Learner(
+            one.task.config.seed,
+            train.learning_rate,
+            one.initial_weights,
+            validation.scores,
+            *((folder / "checkpoints", folder / "events") if folder else ()),
+        )
+        for one, validation, folder in zip(experiments, validations, folders, strict=True)
+    ]
+    trainer = Trainer(first.network, stages, first.sampler, settings)
+    return [
+        (
+            validation.calibrated(journal.best_weights),
+            _facts(journal.progress.finished, journal.earlier_seconds, journal.resumed_from_step),
+        )
+        for validation, journal in zip(
+            validations, trainer.train(learners, evaluator.compile), strict=True
+        )
+    ]
 
 
 def _facts(stages: list[dict[str, Any]], seconds: float, step: int) -> Facts:
@@ -52,18 +72,20 @@ def _facts(stages: list[dict[str, Any]], seconds: float, step: int) -> Facts:
 
 
 def train(
-    experiment: Experiment,
-    folder: Path | None,
+    experiments: Sequence[Experiment],
+    folders: Sequence[Path | None],
     evaluator: Evaluator | None = None,
     profile: bool = False,
-) -> tuple[np.ndarray, Facts]:
-    """The calibrated weights. Checkpoints and events go into `folder`, if there is one."""
-    weights, facts = _fit(experiment, experiment.stages(), folder, profile=profile)
-    evaluator = evaluator or Evaluator(experiment.network, experiment.task.config.train.batch_size)
-    return evaluator.calibrate(weights, experiment.validation_draws()), facts
+) -> list[Trained]:
+    """Each one's calibrated weights. Checkpoints and events go into its folder, if it has one."""
+    first = experiments[0]
+    evaluator = evaluator or Evaluator(first.network, first.task.config.train.batch_size)
+    return _fit(experiments, folders, first.stages(), evaluator, profile=profile)
 
 
-def _refit(experiment: Experiment, folder: Path, tested: np.ndarray, facts: Facts) -> np.ndarray:
+def _refit(
+    experiment: Experiment, folder: Path, evaluator: Evaluator, tested: np.ndarray, facts: Facts
+) -> np.ndarray:
     """Repeat the training on all of the data, with what validation chose the first time.
 
     Nothing is held out now. So each stage stops at its best step, and the temperature is kept.
@@ -71,8 +93,13 @@ def _refit(experiment: Experiment, folder: Path, tested: np.ndarray, facts: Fact
     whole, best = experiment.on_everything(), {s["name"]: s["best_step"] for s in facts["stages"]}
     stages = [dataclasses.replace(s, steps=best.get(s.name, s.steps)) for s in whole.stages()]
     log.info("Training the model to ship, on all of the data.")
-    weights, _ = _fit(
-        whole, stages, folder, validate_every=max(s.steps for s in stages), patience=0
+    ((weights, _),) = _fit(
+        [whole],
+        [folder],
+        stages,
+        evaluator,
+        validate_every=max(s.steps for s in stages),
+        patience=0,
     )
     unpack = experiment.network.layout.unpack
     unpack(weights := np.array(weights))["temperature"][...] = unpack(tested)["temperature"]
@@ -105,16 +132,40 @@ def _earlier_facts(folder: RunFolder, lacking: Sequence[str]) -> Facts:
     return _facts(done.finished, done.seconds, done.total_steps)
 
 
-def finish(
-    experiment: Experiment, folder: RunFolder, lacking: Sequence[str], started: float, profile: bool
+class Unfinished(NamedTuple):
+    experiment: Experiment
+    folder: RunFolder
+    lacking: Sequence[str]
+
+
+def finish(runs: Sequence[Unfinished], started: float, profile: bool = False) -> None:
+    """Make what each folder lacks. A model that is whole is never trained again.
+
+    The runs differ only in their seeds, and train together.
+    """
+    network, settings = runs[0].experiment.network, runs[0].experiment.task.config.train
+    evaluator, trained = Evaluator(network, settings.batch_size), {}
+    if fresh := [run for run in runs if (TESTED if settings.refit else MODEL) in run.lacking]:
+        paths = [run.folder.path for run in fresh]
+        results = train([run.experiment for run in fresh], paths, evaluator, profile)
+        trained = dict(zip(paths, results, strict=True))
+    for run in runs:
+        _complete(*run, trained.get(run.folder.path), evaluator, started)
+
+
+def _complete(
+    experiment: Experiment,
+    folder: RunFolder,
+    lacking: Sequence[str],
+    trained: Trained | None,
+    evaluator: Evaluator,
+    started: float,
 ) -> None:
-    """Make what the folder is `lacking`. A model that is whole is never trained again."""
     task, network, writes = experiment.task, experiment.network, jax.process_index() == 0
-    config, unpack = task.config, network.layout.unpack
-    evaluator, noise = Evaluator(network, config.train.batch_size), config.noise
+    config, unpack, noise = task.config, network.layout.unpack, task.config.noise
     tested = TESTED if config.train.refit else MODEL
-    if tested in lacking:
-        weights, facts = train(experiment, folder.path, evaluator, profile)
+    if trained:
+        weights, facts = trained
         lacking = [MODEL, REFERENCE, INTERNALS, METRICS]
         if writes:
             folder.discard(METRICS, REFERENCE, INTERNALS, CONFUSION)
@@ -130,7 +181,7 @@ def finish(
             folder.save_internals(internals)
     metrics = _metrics(experiment, evaluator, weights) if METRICS in lacking else None
     if config.train.refit and MODEL in lacking:
-        shipped, lacking = _refit(experiment, folder.refit, weights, facts), [REFERENCE]
+        shipped, lacking = _refit(experiment, folder.refit, evaluator, weights, facts), [REFERENCE]
         if writes:
             folder.discard(REFERENCE)
             folder.save_model(unpack(shipped))

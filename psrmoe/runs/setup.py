@@ -11,7 +11,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from psrmoe.base import devices
+from psrmoe.base.errors import InputError
 from psrmoe.configs import validation
+from psrmoe.configs.keys import flatten
 from psrmoe.data.dataset import Dataset
 from psrmoe.data.windows import Windows
 from psrmoe.models import code, custom
@@ -24,12 +26,14 @@ from psrmoe.runs import transfer
 from psrmoe.runs.spec import model_spec
 from psrmoe.runs.task import Task
 from psrmoe.training import parallel, stages
-from psrmoe.training.batches import Draw, Sampler
+from psrmoe.training.batches import Draw
+from psrmoe.training.sampling import VALIDATION, Sampler
 
 log = logging.getLogger(__name__)
 
 _VALIDATION_WINDOWS = 1024
-_VALIDATION = 2  # Sets this random stream apart from the training's.
+# Long windows are fewer, as they overlap more and cost more.
+_VALIDATION_SAMPLES, _FEWEST_VALIDATED = 1 << 22, 256
 
 
 def _check_model(config: ConfigDict) -> None:
@@ -89,17 +93,24 @@ class Experiment:
 
     def _check_losses(self) -> None:
         """Trace each step of the user's code, so that a fault in a loss is named with its line."""
-        draw = self.sampler.draw(4, 0)
+        draw = self.sampler.draw(4)
         with code.blaming(custom.file_of(self.network.spec)):
             for stage in self.stages():
                 state = stages.initial_state(
                     self.network, stage, np.zeros(self.network.layout.size, np.float32)
                 )
                 step = stages.step_function(self.network, stage)
-                jax.make_jaxpr(step, axis_env=[(AXIS, 1)])(state, draw)
+                jax.make_jaxpr(step, axis_env=[(AXIS, 1)])(state, draw, 1.0)
 
     def initial_weights(self) -> np.ndarray:
         return transfer.initial_weights(self.network, self.record)
+
+    def beside(self, other: "Experiment") -> "Experiment":
+        """With the `other`'s network, so that both can train in one program."""
+        ours, theirs = (flatten(x.task.config) | {"seed": 0} for x in (self, other))
+        if ours != theirs or self.task.split.parts != other.task.split.parts:
+            raise InputError("Runs that train together can differ only in their seeds.")
+        return dataclasses.replace(self, network=other.network)
 
     def on_everything(self) -> "Experiment":
         """For a refit: the same, but it trains on every part."""
@@ -115,24 +126,26 @@ class Experiment:
     def sampler(self) -> Sampler:
         """Of training batches."""
         data, train = self.task.config.data, self.task.config.train
+        length = min(data.window, train.crop or data.window)
         return self._sampler(
-            Windows(self.task.data, self.task.split.train, data.window, data.stride or 1),
+            Windows(self.task.data, self.task.split.train, length, data.stride or 1),
             balanced=train.balance == "sampling",
             augmentation=Augmentation(train.mixup, train.max_shift, train.flip),
         )
 
-    def validation_draws(self) -> list[Draw]:
+    def validation_draw(self) -> Draw:
         """The same windows and noise at every validation, with every class equally likely."""
-        data, size = self.task.config.data, self.task.config.train.batch_size
+        data = self.task.config.data
         windows = Windows(self.task.data, self.task.split.validation, data.window, data.stride or 1)
         sampler = self._sampler(windows, balanced=True, augmentation=Augmentation())
-        batches = range(-(-_VALIDATION_WINDOWS // size))
-        return [sampler.draw(size, self.task.config.seed, _VALIDATION, i) for i in batches]
+        count = min(_VALIDATION_WINDOWS, max(_FEWEST_VALIDATED, _VALIDATION_SAMPLES // data.window))
+        return sampler.draw(count, self.task.config.seed, stream=VALIDATION)
 
     def stages(self) -> list[Stage]:
         train, sampler = self.task.config.train, self.sampler
         shared = {f.name: train[f.name] for f in dataclasses.fields(Recipe) if f.name in train}
         weights = None if sampler.balanced else inverse_frequency(sampler.windows.class_counts)
+        shared["optimizer_name"] = train.optimizer
         recipe = Recipe(**shared, class_weights=weights, augmentation=sampler.augmentation)
         model = self.network.abstract.model
         return method(model, "stages")(model, recipe)

@@ -118,7 +118,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             experiment = Experiment.on(
                 Task(config, Dataset("own", names, 1.0, examples), split, None), loaded
             )
-            weights, _ = finishing.train(experiment, None)
+            ((weights, _),) = finishing.train([experiment], [None])
         self.classes_, self.spec_ = labels, experiment.network.spec
         self.weights_ = experiment.network.layout.unpack(weights)
         self.__dict__.pop("_model", None)

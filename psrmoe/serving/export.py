@@ -17,7 +17,7 @@ from psrmoe import edge, runs
 from psrmoe.base import progress
 from psrmoe.base.errors import InputError
 from psrmoe.base.files import replacing
-from psrmoe.dsp.platforms import plain_only
+from psrmoe.dsp.platforms import PLAIN, only_for
 from psrmoe.models.network import Network
 from psrmoe.serving import ownership
 from psrmoe.serving.loading import Code, load
@@ -51,7 +51,7 @@ def _write_onnx(model: Model, path: Path) -> Runner:
         import onnxruntime
     except ImportError as error:
         raise InputError(f'ONNX needs {error.name}: pip install "psrmoe[onnx]"') from None
-    with plain_only(True), progress.quiet_stdout():
+    with only_for(PLAIN), progress.quiet_stdout():
         graph = jax2onnx.to_onnx(
             model.predictor,
             [("batch", model.window)],

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from psrmoe.base import devices
 from psrmoe.base.batching import padded_rows
 from psrmoe.training.batches import with_noise
 
@@ -20,7 +21,7 @@ def add_keyed_noise(
 ) -> np.ndarray:
     """On the CPU and in chunks of one size, so that neither devices nor batches change a sample."""
     chunks = padded_rows(count := len(windows), _CHUNK)
-    with jax.default_device(jax.local_devices(backend="cpu")[0]):
+    with jax.default_device(devices.host()):
         noisy = [_with_noise(windows[rows], keys[rows], snr_db[rows], kind) for rows in chunks]
     return np.concatenate(noisy)[:count]
 

@@ -1,11 +1,11 @@
-"""Calibrate a trained predictor on validation windows, and test it at each noise level."""
+"""Run a predictor on many windows, and test it at each noise level."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from psrmoe.base.batching import padded_rows
 from psrmoe.base.progress import progress_bar
@@ -13,11 +13,9 @@ from psrmoe.base.shapes import Array
 from psrmoe.data.dataset import Dataset
 from psrmoe.data.windows import Windows
 from psrmoe.models.batch import gather
-from psrmoe.models.net import method
 from psrmoe.models.network import Network
-from psrmoe.training import parallel, scores
-from psrmoe.training.batches import Draw
-from psrmoe.training.conditions import Condition, add_keyed_noise
+from psrmoe.training import pace, parallel, scores
+from psrmoe.training.conditions import Condition
 
 # Test windows are gathered this many batches at a time, which bounds the memory.
 _BATCHES_IN_FLIGHT = 16
@@ -25,55 +23,39 @@ _BATCHES_IN_FLIGHT = 16
 _PLOTTED_WINDOWS, _PLOTTED_MAPS = 300, 4
 
 
-def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
-    """The temperature with the least cross-entropy (Guo et al., 2017).
-
-    The targets are smoothed by one error in n + 2, as in Platt scaling. Otherwise a validation
-    set with no error would drive the temperature to zero.
-    """
-    count, classes = logits.shape
-    error = 1 / (count + 2)
-    target = np.where(np.eye(classes)[labels] == 1, 1 - error, error / (classes - 1))
-
-    def loss(log_temperature: float) -> float:
-        return -np.sum(target * special.log_softmax(logits / np.exp(log_temperature), axis=1))
-
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-3, 3), method="bounded").x))
-
-
 class Evaluator:
     def __init__(self, network: Network, batch_size: int) -> None:
-        self._network, self._batch_size = network, batch_size
+        self.network, self._batch_size = network, batch_size
 
-        def predict(weights: Array, batch: tuple[Array, Array]) -> dict[str, Any]:
-            predictor = network.bind(network.layout.unpack(weights))
-            model = predictor.model
-            seen = method(model, "internals")(model, *map(predictor.prepare, batch))
-            return jax.tree.map(gather, {"logits": predictor.logits(batch[0]), **seen._asdict()})
+        def predict(weights: Array, batches: tuple[Array, Array]) -> dict[str, Any]:
+            def one(batch: tuple[Array, Array]) -> dict[str, Any]:
+                seen = network.bind(network.layout.unpack(weights)).examine(*batch)
+                return jax.tree.map(gather, seen._asdict())
+
+            return parallel.each(one, batches)
 
         self._devices = parallel.devices_for(batch_size)
-        self._predict = parallel.Parallel(predict, self._devices)
+        self._predict = parallel.Parallel(predict, self._devices, axis=1, brief=True)
+        self._batches = pace.current(batch_size * network.spec.window).batches
 
-    def _outputs(
+    def on_devices(self, weights: np.ndarray) -> Array:
+        return parallel.replicate(weights, self._devices)
+
+    def compile(self) -> None:
+        """Start to compile, so that the program is ready when it is needed."""
+        weights = np.zeros(self.network.layout.size, np.float32)
+        batches = np.zeros((self._batches, self._batch_size, self.network.spec.window), np.float32)
+        self._predict.compile(self.on_devices(weights), (batches, batches))
+
+    def outputs(
         self, weights: Array, noisy: np.ndarray, clean: np.ndarray, *wanted: str
     ) -> dict[str, Any]:
         """Predict any number of windows. The last batch is filled up, not dropped."""
-        batches = padded_rows(count := len(noisy), self._batch_size)
-        results = (self._predict(weights, (noisy[rows], clean[rows])) for rows in batches)
+        groups = padded_rows(count := len(noisy), self._batches * self._batch_size)
+        groups = groups.reshape(-1, self._batches, self._batch_size)
+        results = (self._predict(weights, (noisy[rows], clean[rows])) for rows in groups)
         kept = [{name: result[name] for name in wanted} for result in results]
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *kept)
-
-    def calibrate(self, weights: np.ndarray, validation: Sequence[Draw]) -> np.ndarray:
-        """`weights`, with the temperature that fits the validation windows."""
-        draw = jax.tree.map(lambda *parts: np.concatenate(parts), *validation)
-        noisy = add_keyed_noise(draw.windows, draw.noise_key, draw.snr_db)
-        logits = self._outputs(
-            parallel.replicate(weights, self._devices), noisy, draw.windows, "logits"
-        )["logits"]
-        calibrated = np.array(weights)
-        temperature = self._network.layout.unpack(calibrated)["temperature"]
-        temperature[...] *= fit_temperature(logits.astype(np.float64), draw.label)
-        return calibrated
+        return jax.tree.map(lambda *x: np.concatenate(np.concatenate(x))[:count], *kept)
 
     def test(
         self,
@@ -84,17 +66,17 @@ class Evaluator:
         part: str = "test",
     ) -> list[dict[str, Any]]:
         """One row of scores for each condition."""
-        on_devices, rows = parallel.replicate(weights, self._devices), []
+        on_devices, rows = self.on_devices(weights), []
         with progress_bar(part, len(windows) * sum(c.draws for c in conditions), "window") as bar:
             for condition in conditions:
                 # Draw after draw in one stream, so that only the last batch is filled up.
                 stream, chunks = np.arange(condition.draws * len(windows)), []
-                step = _BATCHES_IN_FLIGHT * self._batch_size
+                step = max(_BATCHES_IN_FLIGHT, self._batches) * self._batch_size
                 for chunk in np.split(stream, np.arange(step, len(stream), step)):
                     draws, numbers = np.divmod(chunk, len(windows))
                     clean = windows.samples(numbers)
                     noisy = condition.apply(clean, draws)
-                    chunks.append(self._outputs(on_devices, noisy, clean, "logits", "diagnostics"))
+                    chunks.append(self.outputs(on_devices, noisy, clean, "logits", "diagnostics"))
                     bar.update(len(chunk))
                 outputs = jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
                 rows.append(_score(outputs, data, windows, condition))
@@ -104,7 +86,7 @@ class Evaluator:
         self, weights: np.ndarray, windows: Windows, condition: Condition
     ) -> dict[str, np.ndarray]:
         """What the model makes of some test windows, spread evenly over each class."""
-        on_devices, counts = parallel.replicate(weights, self._devices), windows.class_counts
+        on_devices, counts = self.on_devices(weights), windows.class_counts
         most = max(2, _PLOTTED_WINDOWS // len(counts))
         by_class = [
             end - count + np.linspace(0, count - 1, min(count, most)).astype(int)
@@ -113,10 +95,10 @@ class Evaluator:
         numbers = np.concatenate(by_class)
         clean, labels = windows.samples(numbers), windows.labels(numbers)
         noisy = condition.apply(clean, np.zeros_like(numbers))
-        arrays = self._outputs(on_devices, noisy, clean, "activations")["activations"]
+        arrays = self.outputs(on_devices, noisy, clean, "activations")["activations"]
         shown = np.unique(np.linspace(0, len(counts) - 1, _PLOTTED_MAPS).astype(int))
         maps = [
-            self._outputs(on_devices, noisy[[first]], clean[[first]], "maps")["maps"]
+            self.outputs(on_devices, noisy[[first]], clean[[first]], "maps")["maps"]
             for first in np.searchsorted(labels, shown)
         ]
         if maps[0] is not None:

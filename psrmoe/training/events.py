@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from tensorboard.compat.proto import event_pb2, summary_pb2
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from psrmoe.training import arrays
 
@@ -19,17 +17,20 @@ class Events:
     def __init__(self, folder: Path | None, resumed_from_step: int) -> None:
         self._writer, self._folder = None, folder
         if folder and jax.process_index() == 0:
+            from tensorboard.summary.writer.record_writer import RecordWriter
+
             folder.mkdir(parents=True, exist_ok=True)
             self._writer = RecordWriter(
                 (folder / f"events.out.tfevents.{time.time():.6f}").open("xb")
             )
         self._write(file_version="brain.Event:2")
         # This hides the events that a killed run wrote after its last checkpoint.
-        start = event_pb2.SessionLog(status=event_pb2.SessionLog.START)
-        self._write(step=resumed_from_step + 1, session_log=start)
+        self._write(step=resumed_from_step + 1, session_log={"status": "START"})
 
     def _write(self, **fields: Any) -> None:
         if self._writer:
+            from tensorboard.compat.proto import event_pb2
+
             try:
                 self._writer.write(
                     event_pb2.Event(wall_time=time.time(), **fields).SerializeToString()
@@ -40,7 +41,7 @@ class Events:
 
     def add(self, prefix: str, means: Mapping[str, float], step: int) -> None:
         values = [{"tag": f"{prefix}/{name}", "simple_value": x} for name, x in means.items()]
-        self._write(step=step, summary=summary_pb2.Summary(value=values))
+        self._write(step=step, summary={"value": values})
 
     def close(self) -> None:
         if self._writer:

@@ -1,15 +1,18 @@
 """Run a function of a global batch on every device of every process, under pmap."""
 
 import collections
+import concurrent.futures
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from psrmoe.base import hosts
+from psrmoe.base import compiling, hosts
 from psrmoe.base.devices import most_that_divide
 from psrmoe.base.errors import InputError
+from psrmoe.dsp.platforms import only_for
 from psrmoe.models.batch import AXIS
 
 Devices = Sequence[Any] | None  # Of this process. None means all.
@@ -51,44 +54,90 @@ def require_agreement(what: str, value: object) -> None:
 
 
 class Parallel:
-    """`function(shared, batch)`, with `batch` sliced among the devices along its first axis.
+    """`function(shared, batch, *more)`, with `batch` sliced among the devices along `axis`.
 
-    Every process passes the same arguments. The function's result must be the same on every
-    device, as it is after `pmean` or `gather`, and has no device axis.
+    Every process passes the same arguments, and they keep their shapes from call to call. The
+    function's result must be the same on every device, as it is after `pmean` or `gather`, and has
+    no device axis.
     """
 
     def __init__(
-        self, function: Callable[[Any, Any], Any], devices: Devices = None, donate: bool = False
+        self,
+        function: Callable[..., Any],
+        devices: Devices = None,
+        *,
+        axis: int = 0,
+        donate: bool = False,
+        brief: bool = False,
     ) -> None:
-        self._count = len(devices or jax.local_devices())
+        local, self._axis = len(devices or jax.local_devices()), axis
+        self._count, self.options = local * jax.process_count(), compiling.options(brief)
+        self._compiling: concurrent.futures.Future[jax.stages.Compiled] | None = None
         self._last: Any = None
-        self._mapped = jax.pmap(
+        self._pmap = functools.partial(
+            jax.pmap,
             function,
             AXIS,
-            in_axes=(None, 0),
             out_axes=None,
             donate_argnums=(0,) if donate else (),
-            devices=devices if self._count < jax.local_device_count() else None,
+            devices=devices if local < jax.local_device_count() else None,
         )
 
-    def _local_share(self, array: np.ndarray) -> np.ndarray:
-        shape = (jax.process_count(), self._count, -1, *array.shape[1:])
-        return array.reshape(shape)[jax.process_index()]
+    def _sliced(self, batch: Any) -> Any:
+        on_device = isinstance(jax.tree.leaves(batch)[0], jax.Array)
+        return (_split_on_device if on_device else _split)(batch, self._axis, self._count)
 
-    def __call__(self, shared: Any, batch: Any) -> Any:
+    def lower(self, shared: Any, batch: Any, *more: Any) -> jax.stages.Lowered:
+        batch, processes = self._sliced(batch), jax.process_count()
+        if processes > 1:  # To lower, pmap takes one process's share.
+            batch = jax.tree.map(lambda x: np.split(x, processes, self._axis)[0], batch)
+        mapped = self._pmap(in_axes=(None, self._axis, *[None] * len(more)))
+        with only_for(jax.default_backend()):
+            return mapped.lower(shared, batch, *more)
+
+    def compile(self, *arguments: Any) -> concurrent.futures.Future[jax.stages.Compiled]:
+        """Start to compile for such arguments, unless that has been done."""
+        if self._compiling is None:
+            self._compiling = compiling.in_background(self.lower(*arguments), self.options)
+        return self._compiling
+
+    def __call__(self, shared: Any, batch: Any, *more: Any) -> Any:
+        compiled = self.compile(shared, batch, *more).result()
         # CPU devices share their threads, and deadlock when many calls with collectives queue up.
-        # The host has still prepared this batch while the last call ran.
         if jax.default_backend() == "cpu":
             jax.block_until_ready(self._last)
-        if self._last is None and jax.process_count() > 1:
+        arguments = shared, self._sliced(batch), *more
+        if jax.process_count() > 1:
             # The first collective connects the devices, and waits only 30 s for a peer to compile.
-            self.lower(shared, batch).compile()
-            hosts.exchange(None)
-        self._last = self._mapped(shared, jax.tree.map(self._local_share, batch))
+            if self._last is None:
+                hosts.exchange(None)
+            arguments = jax.tree.map(_global, arguments, compiled.input_shardings[0])
+        self._last = compiled(*arguments)
         return self._last
 
-    def lower(self, shared: Any, batch: Any) -> jax.stages.Lowered:
-        return self._mapped.lower(shared, jax.tree.map(self._local_share, batch))
+
+def _split(batch: Any, axis: int, count: int) -> Any:
+    return jax.tree.map(
+        lambda x: x.reshape(*x.shape[:axis], count, -1, *x.shape[axis + 1 :]), batch
+    )
+
+
+_split_on_device = jax.jit(_split, static_argnums=(1, 2))
+
+
+def _global(array: Any, sharding: jax.sharding.Sharding | None) -> Any:
+    """An array of all processes, from one that each has whole. An unused one has no `sharding`."""
+    if sharding is None or getattr(array, "sharding", None) == sharding:
+        return array
+    whole = np.array(array)
+    return jax.make_array_from_callback(whole.shape, sharding, lambda part: whole[part])
+
+
+def each(function: Callable[[Any], Any], batches: Any) -> Any:
+    """`lax.map`, with no loop for a single batch."""
+    if len(jax.tree.leaves(batches)[0]) > 1:
+        return jax.lax.map(function, batches)
+    return jax.tree.map(lambda y: y[None], function(jax.tree.map(lambda x: x[0], batches)))
 
 
 def replicate(tree: Any, devices: Devices = None) -> Any:

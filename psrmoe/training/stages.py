@@ -1,4 +1,4 @@
-"""A stage's pmapped step, and the scorer that validates it."""
+"""A stage's step, as a function of one run on one device."""
 
 import functools
 from collections.abc import Callable
@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import optax
 from flax import nnx
 
 from psrmoe.base.shapes import Array
 from psrmoe.layers.basic import Dropout
 from psrmoe.layers.norm import BatchNorm
-from psrmoe.models.batch import AXIS, Augmentation, Batch, gather
+from psrmoe.models.batch import AXIS, Batch
 from psrmoe.models.network import Network, weights_of
 from psrmoe.models.recipe import Stage, Update
 from psrmoe.training.batches import Draw, build_batch
-from psrmoe.training.parallel import Devices, Parallel
 
 # The average spans about this share of the steps so far. It evens out the luck of single steps,
 # which would otherwise decide what validation keeps.
@@ -38,7 +38,12 @@ def initial_state(network: Network, stage: Stage, weights: np.ndarray) -> TrainS
 
 
 def _apply(
-    network: Network, update: Update, weights: dict[str, Array], optimizer: Any, batch: Batch
+    network: Network,
+    update: Update,
+    weights: dict[str, Array],
+    optimizer: Any,
+    batch: Batch,
+    rate: Array,
 ) -> tuple[dict[str, Array], Any, dict[str, Array]]:
     layout = network.layout_of(nnx.Param, update.filter)
 
@@ -56,21 +61,23 @@ def _apply(
     gradients, (terms, statistics) = jax.grad(objective, has_aux=True)(parameters)
     gradient, terms = jax.lax.pmean((layout.pack(gradients), terms), AXIS)
     vector = layout.pack(parameters)
-    change, optimizer = update.optimizer.update(gradient, optimizer, vector)
+    change, optimizer = optax.with_extra_args_support(update.optimizer).update(
+        gradient, optimizer, vector, layout=layout, rate=rate
+    )
     return weights | statistics | layout.unpack(vector + change), optimizer, terms
 
 
-def step_function(network: Network, stage: Stage) -> Callable[[TrainState, Draw], tuple]:
+def step_function(network: Network, stage: Stage) -> Callable[[TrainState, Draw, Array], tuple]:
     """One device's part in a step: the new state, and the loss terms of the global batch."""
 
-    def step(state: TrainState, draw: Draw) -> tuple[TrainState, dict[str, Array]]:
+    def step(state: TrainState, draw: Draw, rate: Array) -> tuple[TrainState, dict[str, Array]]:
         batch = build_batch(
             draw, network.spec.classes, network.abstract.prepare, stage.augmentation
         )
         weights, optimizers = network.layout.unpack(state.weights), []
         logged: dict[str, Array] = {}
         for i, (update, optimizer) in enumerate(zip(stage.updates, state.optimizers, strict=True)):
-            weights, optimizer, terms = _apply(network, update, weights, optimizer, batch)
+            weights, optimizer, terms = _apply(network, update, weights, optimizer, batch, rate)
             optimizers.append(optimizer)
             logged |= {f"{name}_{i}" if i else name: value for name, value in terms.items()}
         packed = network.layout.pack(weights)
@@ -78,16 +85,3 @@ def step_function(network: Network, stage: Stage) -> Callable[[TrainState, Draw]
         return TrainState(packed, average, state.steps + 1, tuple(optimizers)), logged
 
     return step
-
-
-def make_step(network: Network, stage: Stage, devices: Devices = None) -> Parallel:
-    return Parallel(step_function(network, stage), devices, donate=True)
-
-
-def make_scorer(network: Network, stage: Stage, devices: Devices = None) -> Parallel:
-    def score(weights: Array, draw: Draw) -> dict[str, Array]:
-        predictor = network.bind(network.layout.unpack(weights))
-        batch = build_batch(draw, network.spec.classes, predictor.prepare, Augmentation())
-        return jax.tree.map(gather, stage.score(predictor.model, batch))
-
-    return Parallel(score, devices)

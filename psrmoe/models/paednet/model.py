@@ -1,5 +1,7 @@
 """PaEDNet: a phase-space map, restored by a CoPaMoE-DnCNN, classified by a DenseNet."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from flax import nnx
 
@@ -8,8 +10,8 @@ from psrmoe.base.shapes import Array, Float
 from psrmoe.models.batch import Batch
 from psrmoe.models.net import Internals, Net, method
 from psrmoe.models.paednet.densenet import DenseNet, DenseNetSizes
-from psrmoe.models.paednet.restoration import Denoiser, residual_loss, residual_score, restore
-from psrmoe.models.recipe import Recipe, Stage, Terms
+from psrmoe.models.paednet.restoration import Denoiser, residual_loss, restore
+from psrmoe.models.recipe import Recipe, Scores, Stage, Terms
 from psrmoe.models.spec import ModelSpec
 from psrmoe.models.table import DENOISERS
 
@@ -21,7 +23,7 @@ _FLOATS_WITHOUT_DENOISER = 200
 
 class PaEDNet(Net):
     def __init__(self, spec: ModelSpec, *, rngs: nnx.Rngs) -> None:
-        self.view = spec.view
+        self.view, self.window = spec.view, spec.window
         self.classifier = DenseNet(spec.classes, DenseNetSizes(), spec.dtype, rngs=rngs)
         entry = spec.denoiser and DENOISERS[spec.denoiser.kind]
         self.denoiser = entry.load().from_spec(spec, rngs) if entry else None
@@ -60,13 +62,16 @@ class PaEDNet(Net):
         # By the pixel, so that the size of the map does not weigh on the classification.
         return terms | {"loss": terms["loss"] + restoration["loss"] / restored[0].size}
 
+    def _restoration_score(self, logits: Any, diagnostics: Scores, labels: Any) -> Scores:
+        return {"loss": diagnostics["restored_map_mse"] * self.view.pixels(self.window, 1)}
+
     def stages(self, recipe: Recipe) -> list[Stage]:
         if self.denoiser is None:
             return super().stages(recipe)
         stages = []
         if steps := recipe.denoiser_steps:
             updates = method(self.denoiser, "updates", Denoiser)(self.denoiser, recipe)
-            stages.append(recipe.stage("denoiser", steps, *updates, score=residual_score))
+            stages.append(recipe.stage("denoiser", steps, *updates, score=self._restoration_score))
         behind_it = recipe.update(("classifier",), PaEDNet.loss, recipe.steps)
         stages.append(recipe.stage("classifier", recipe.steps, behind_it))
         if steps := recipe.joint_steps:
@@ -75,15 +80,18 @@ class PaEDNet(Net):
         return stages
 
     def internals(self, noisy: Array, clean: Array) -> Internals:
-        seen = super().internals(noisy, clean)
         if self.denoiser is None:
-            return seen
+            features = self.features(noisy)
+            return Internals(self.classifier.head(features), {}, {"features": features})
         truth, before = self.view(clean), self.view(noisy)
         after, routing = restore(self.denoiser, before)
+        features = self.classifier.features(after)
         errors = {
-            "noisy_map_mse": jnp.mean((before - truth) ** 2, axis=(1, 2)),
-            "restored_map_mse": jnp.mean((after - truth) ** 2, axis=(1, 2)),
+            f"{name}_map_mse": jnp.mean((maps[: len(truth)] - truth) ** 2, axis=(1, 2))
+            for name, maps in (("noisy", before), ("restored", after))
         }
         experts = {"experts": jnp.stack(routing, axis=1)} if routing else {}
         maps = jnp.stack([truth[:1], before[:1], after[:1]], axis=1)
-        return Internals(errors, seen.activations | experts, maps)
+        return Internals(
+            self.classifier.head(features), errors, {"features": features} | experts, maps
+        )

@@ -30,11 +30,6 @@ def residual_loss(model: Any, batch: Batch, recipe: Recipe) -> tuple[Maps, Terms
     return restored, {"loss": loss, "squared_error": error, "entropy": entropy}
 
 
-def residual_score(model: Any, batch: Batch) -> Terms:
-    restored, _ = restore(model.denoiser, model.view(batch.noisy))
-    return {"loss": losses.squared_error(restored, model.view(batch.clean))}
-
-
 class Denoiser(nnx.Module):
     """Calling it restores maps. A user's need not derive from it."""
 

@@ -15,8 +15,8 @@ class MapView:
     view: str = "lag"
     delay: int = 7
     dimension: int = 20
-    rows: int = 16
-    lags: int = 128
+    rows: int = 8
+    lags: int = 192
     size: int = 224
 
     def __call__(

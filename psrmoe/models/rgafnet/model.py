@@ -46,7 +46,8 @@ class DUFNet(ImprovedWDCNN):
 
     def internals(self, noisy: Array, clean: Array) -> Internals:
         both = {"stable": self.stable(noisy), "adaptive": self.adaptive(noisy)}
-        return Internals({}, super().internals(noisy, clean).activations | both)
+        seen = super().internals(noisy, clean)
+        return seen._replace(activations=seen.activations | both)
 
 
 def route_balance(weights: Float[Array, "batch 2"], stable_share: float) -> Float[Array, ""]:
