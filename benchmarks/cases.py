@@ -10,13 +10,10 @@ import jax
 import numpy as np
 
 import psrmoe
-from benchmarks import ours, scaling, timing
+from benchmarks import jobs, machine, ours, scaling, timing
 from benchmarks.peers import numpy_maps
-from psrmoe.models.paednet.sizes import MapView
-from psrmoe.models.spec import ModelSpec
 
-VIEW = MapView()
-_STEPS_A_DISPATCH = 10
+VIEW = jobs.PAEDNET
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +29,7 @@ class Contest:
     peers: dict[str, timing.Call]
     # More fields for the row, given our time.
     extras: Callable[[float], dict[str, Any]] = lambda seconds: {}
+    repeats: int = 1  # Of the job, in one call
 
 
 def _windows(count: int, samples: int = 1024) -> np.ndarray:
@@ -72,62 +70,53 @@ def _matmul_peak() -> float:
     return 2 * size**3 / seconds * (1 if jax.default_backend() == "cpu" else jax.device_count())
 
 
-def _step(job: ours.Job, options: Options) -> Contest:
-    step = ours.Step(job)
+def _step(job: jobs.Job, options: Options) -> Contest:
+    step = ours.Steps(job)
 
     def extras(seconds: float) -> dict[str, Any]:
         more: dict[str, Any] = {"matmul_peak_flops": _matmul_peak()}
-        if jax.default_backend() != "cpu":  # On a CPU, gradients inside a scan are far slower.
-            scanned = timing.interleave({"scan": ours.Step(job, _STEPS_A_DISPATCH)}, options.rounds)
-            more["scanned_s"] = scanned["scan"].seconds / _STEPS_A_DISPATCH
         if options.scaling:
             more["scaling"] = scaling.measure(job, options.rounds)
         if peers:
-            flops = forms.step_flops(job, step.weights)
-            more["share_of_peak"] = flops / seconds / more["matmul_peak_flops"]
+            more["share_of_peak"] = forms.step_flops(job) / seconds / more["matmul_peak_flops"]
         return more
 
     peers = {}
-    if has_torch():
+    if machine.has_torch():
         from benchmarks.peers import forms
 
-        peers = forms.steps(job, step.weights, options.eager_only)
-    return Contest(step, peers, extras)
+        peers = forms.every_steps(job, options.eager_only, step.length)
+    return Contest(step, peers, extras, step.length)
 
 
-def _predict(spec: ModelSpec, options: Options) -> Contest:
-    (model, weights), x = ours.untrained_model(spec), _windows(256, spec.window)
+def _predict(job: jobs.Job, options: Options) -> Contest:
+    setup, x = ours.Setup(job), _windows(256, job.window)
+    model = setup.model(setup.network.initial_weights(0))
 
     def extras(seconds: float) -> dict[str, Any]:
         one = timing.interleave({"one": lambda: model.probabilities(x[:1])}, options.rounds)
         return {"latency_s": one["one"].seconds}
 
     peers = {}
-    if has_torch():
+    if machine.has_torch():
         from benchmarks.peers import forms
 
-        peers = forms.predictors(spec, weights, x, options.eager_only)
+        peers = forms.predictors(job, model.weights, x, options.eager_only)
     return Contest(lambda: model.probabilities(x), peers, extras)
 
 
-def has_torch() -> bool:
-    import importlib.util
-
-    return importlib.util.find_spec("torch") is not None
-
-
-_FULL_JOB = ours.Job(dataclasses.replace(ours.PAEDNET, view=MapView("full")), batch_size=8)
 CASES: dict[str, Callable[[Options], Contest]] = {
     "similarity_map": functools.partial(_similarity_map, 8),
     "similarity_map_128": functools.partial(_similarity_map, 128),
     "lag_map": functools.partial(_lag_map, False),
     "lag_map_torch": functools.partial(_lag_map, True),
-    "denoiser_step": functools.partial(_step, ours.DENOISER_JOB),
-    "densenet_step": functools.partial(_step, ours.DENSENET_JOB),
-    "rgafnet_step": functools.partial(_step, ours.RGAFNET_JOB),
-    "paednet_predict": functools.partial(_predict, ours.PAEDNET),
-    "rgafnet_predict": functools.partial(_predict, ours.RGAFNET),
-    "denoiser_step_full": functools.partial(_step, _FULL_JOB),
+    "denoiser_step": functools.partial(_step, jobs.DENOISER),
+    "classifier_step": functools.partial(_step, jobs.PAEDNET),
+    "densenet_step": functools.partial(_step, jobs.DENSENET),
+    "rgafnet_step": functools.partial(_step, jobs.RGAFNET),
+    "paednet_predict": functools.partial(_predict, jobs.PAEDNET),
+    "rgafnet_predict": functools.partial(_predict, jobs.RGAFNET),
+    "denoiser_step_full": functools.partial(_step, jobs.FULL_VIEW),
 }
 
 
@@ -135,6 +124,9 @@ def measure(name: str, options: Options) -> dict[str, Any]:
     """One row: our median time against that of the peer's fastest form."""
     contest = CASES[name](options)
     timings = timing.interleave({"ours": contest.ours, **contest.peers}, options.rounds)
+    timings = {
+        form: timing.Timing(t.seconds / contest.repeats, t.first_s) for form, t in timings.items()
+    }
     own = timings.pop("ours")
     row: dict[str, Any] = {"case": name, "peer": None, "ours_s": own.seconds}
     row |= {"peer_s": None, "ratio": None, "ours_compile_s": max(0, own.first_s - own.seconds)}

@@ -13,9 +13,9 @@ import numpy as np
 from flax import nnx
 
 from benchmarks import timing
-from psrmoe.layers import conv, norm, pooling
+from psrmoe.layers import conv, conv_gpu, norm, pooling
 
-_MAPS = (16, 16, 128)
+_MAPS = (16, 8, 192)
 
 
 def _flax_norm(x: jax.Array) -> jax.Array:
@@ -26,13 +26,13 @@ _CONVOLUTIONS = conv.convolve, conv.plain_convolve
 # By name: our form, the plain one, and the shapes of their arguments on one of two devices.
 KERNELS: dict[str, tuple[Callable, Callable, list[tuple[int, ...]]]] = {
     "a kernel a window": (
-        conv.convolve_each,
-        conv.plain_convolve_each,
-        [(*_MAPS, 16), (16, 3, 3, 16, 16)],
+        conv.convolve_mix,
+        conv_gpu.mix_grouped,
+        [(*_MAPS, 16), (16, 3), (3, 3, 3, 16, 16)],
     ),
     "3 x 3, 1 to 16 channels": (*_CONVOLUTIONS, [(*_MAPS, 1), (3, 3, 1, 16)]),
     "3 x 3, 16 to 1": (*_CONVOLUTIONS, [(*_MAPS, 16), (3, 3, 16, 1)]),
-    "3 x 3, 64 to 16": (*_CONVOLUTIONS, [(16, 16, 32, 64), (3, 3, 64, 16)]),
+    "3 x 3, 64 to 16": (*_CONVOLUTIONS, [(16, 8, 48, 64), (3, 3, 64, 16)]),
     "long 1-D kernel": (*_CONVOLUTIONS, [(32, 128, 16), (65, 16, 16)]),
     "BatchNorm": (lambda x: norm.BatchNorm(16)(x), _flax_norm, [(*_MAPS, 16)]),
     "max-pool": (

@@ -2,12 +2,9 @@
 
 import argparse
 import concurrent.futures
-import importlib.metadata
 import json
 import multiprocessing
 import os
-import platform
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -16,53 +13,37 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 # JAX and PyTorch share one GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
-_SLOW = "time_to_accuracy"
-_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy", "torch")
+from benchmarks import machine
 
-
-def _machine() -> dict[str, Any]:
-    import jax
-    import psutil
-
-    info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    installed = {d.name.lower(): d.version for d in importlib.metadata.distributions()}
-    hardware = {
-        "cpu": name[1] if name else platform.processor(),
-        "cores": psutil.cpu_count(),
-        "backend": jax.default_backend(),
-        "devices": [device.device_kind for device in jax.devices()],
-    }
-    versions = {name: installed.get(name) for name in _LIBRARIES}
-    return {"hardware": hardware, "versions": {"python": platform.python_version(), **versions}}
+_SLOW = "time_to_result"
 
 
 def _measure(name: str, arguments: argparse.Namespace) -> dict[str, Any] | None:
     """One case's row, or None if it was not asked for and does not suit this machine."""
     if name == _SLOW:
-        from benchmarks import time_to_accuracy
+        from benchmarks import time_to_result
 
-        return time_to_accuracy.measure() | _machine()
+        return time_to_result.measure() | machine.describe()
 
     import psrmoe
 
     psrmoe.use_all_cores()
     from benchmarks import cases
 
-    machine = _machine()
-    on_cpu = machine["hardware"]["backend"] == "cpu"
+    described = machine.describe()
+    on_cpu = described["hardware"]["backend"] == "cpu"
     if not arguments.case and name == "denoiser_step_full" and on_cpu:
         return None
-    if name == "lag_map_torch" and not cases.has_torch():
+    if name == "lag_map_torch" and not machine.has_torch():
         return None
     options = cases.Options(arguments.rounds, arguments.eager_only, arguments.scaling)
-    return cases.measure(name, options) | machine
+    return cases.measure(name, options) | described
 
 
 def _line(row: dict[str, Any]) -> str:
     text = f"{row['case']:<20}{1e3 * row['ours_s']:>11.2f}"
     if row["peer"]:
-        ratio = f"{'>' * row.get('lower_bound', False)}{row['ratio']:.2f}x"
+        ratio = f"{row['ratio']:.2f}x"
         text += f"{1e3 * row['peer_s']:>11.2f}{ratio:>9}  {row['peer']}"
     else:
         text += f"{'-':>11}{'-':>9}  PyTorch is not installed"
@@ -76,9 +57,12 @@ def _line(row: dict[str, Any]) -> str:
         details.append(
             f"{row['share_of_peak']:.0%} of {row['matmul_peak_flops'] / 1e9:.0f} GFLOP/s"
         )
-    others = {"latency_s": "one window", "scanned_s": "in a scan", "one_device_s": "one device"}
+    others = {"latency_s": "one window", "one_device_s": "one device"}
     for key, what in others.items():
         details += [f"{what} {1e3 * row[key]:.2f} ms"] if key in row else []
+    for name, side in row.get("sides", {}).items():
+        short = ", SHORT OF THE GOAL" * (name in row["short_of_goal"])
+        details.append(f"{name}: {side['seconds']:.0f} s, {side['accuracy']:.2%}{short}")
     for factor, growth in row.get("scaling", {}).items():
         details.append(f"10x {factor}: {growth['time']:.1f}x time, {growth['memory']:.1f}x memory")
     return text + (f"\n    {'; '.join(details)}" if details else "")

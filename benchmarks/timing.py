@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import jax
 import psutil
 
 # A call returns only when its result is ready.
@@ -68,8 +67,11 @@ def _peak_resident_bytes(call: Call) -> int:
 
 def peak_bytes(call: Call, form: str) -> int:
     """The memory that a call takes: the process's growth on a CPU, or an accelerator's own peak."""
-    if form == "jax" and (stats := jax.local_devices()[0].memory_stats()):
-        return stats["peak_bytes_in_use"]
+    if form == "jax":
+        import jax
+
+        if stats := jax.local_devices()[0].memory_stats():
+            return stats["peak_bytes_in_use"]
     if form.startswith("PyTorch"):
         from torch import cuda
 

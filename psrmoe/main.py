@@ -14,8 +14,8 @@ from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from psrmoe.base import interrupts
-from psrmoe.base.errors import DivergedError, InputError, brief
+from psrmoe.base import interrupts, progress
+from psrmoe.base.errors import explain
 from psrmoe.cli import commands, flags
 
 _TAKE_CONFIG_KEYS = ("train", "evaluate", "sweep", "inspect")
@@ -39,13 +39,6 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
     return rest, overrides
 
 
-def _show_messages(level: int) -> None:
-    logger = logging.getLogger("psrmoe")
-    logger.handlers, logger.propagate = [logging.StreamHandler()], False
-    logger.setLevel(level)
-    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax and TFDS narrate through it.
-
-
 def main(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status."""
     parser = flags.parser()
@@ -59,16 +52,13 @@ def main(arguments: Sequence[str]) -> int:
     if overrides and options.command not in _TAKE_CONFIG_KEYS:
         parser.error(f"{options.command} takes no --config.{next(iter(overrides))}")
     options.overrides = overrides
-    _show_messages(logging.INFO)
+    progress.show_messages(logging.INFO)
     try:
         return getattr(commands, options.command)(options)
-    except (InputError, DivergedError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
+    except Exception as error:
+        if not (cause := explain(error)):
             raise
-        print(f"error: There is too little memory for this: {brief(error)}", file=sys.stderr)
+        print(f"error: {cause}", file=sys.stderr)
         return 1
 
 

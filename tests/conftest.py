@@ -90,7 +90,7 @@ def cli(capsys, monkeypatch):
     """Runs the command line in this process. Returns its output, if it has the expected status."""
     from psrmoe import main
 
-    monkeypatch.setattr(main, "_show_messages", lambda level: None)
+    monkeypatch.setattr(main.progress, "show_messages", lambda level: None)
 
     def run(*arguments, status=0):
         capsys.readouterr()

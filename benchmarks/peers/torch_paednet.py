@@ -4,8 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from psrmoe.layers import mpo
-
 
 def _unit_vectors(x: Tensor, delay: int, dimension: int) -> Tensor:
     states = x.unfold(-1, (dimension - 1) * delay + 1, 1)[..., ::delay].contiguous()
@@ -19,16 +17,25 @@ def similarity_map(x: Tensor, delay: int, dimension: int) -> Tensor:
 
 def lag_map(x: Tensor, delay: int, dimension: int, rows: int, lags: int) -> Tensor:
     """psrmoe's blocked algorithm, which never builds the full map."""
-    units = _unit_vectors(x, delay, dimension)
-    count = units.shape[1]
+    count = x.shape[1] - (dimension - 1) * delay
+    units = x.unfold(1, count, delay)
+    units = units * units.square().sum(1, keepdim=True).clamp(min=1e-30).rsqrt()
     block = count // rows
-    left = units[:, : rows * block].unflatten(1, (rows, block))
-    right = functional.pad(units, (0, 0, 0, lags)).unfold(1, block + lags, block)[:, :rows]
-    cosines = left @ right
+    tiles = -(-block // 64)
+    tile = -(-block // tiles)
+    left = functional.pad(
+        units[..., : rows * block].unflatten(2, (rows, block)), (0, tiles * tile - block)
+    )
+    left = left.unflatten(3, (tiles, tile)).permute(0, 2, 3, 1, 4).flatten(2, 3)
+    right = functional.pad(units, (0, tiles + lags)).unfold(2, tiles * tile + lags, block)[
+        :, :, :rows
+    ]
+    right = right.unfold(3, tile + lags, tile).permute(0, 2, 3, 1, 4).flatten(2, 3)
+    cosines = left.mT @ right
     window, row, down, across = cosines.stride()
-    sums = cosines.as_strided(
-        (len(x), rows, block, lags), (window, row, down + across, across)
-    ).sum(2)
+    sums = cosines.as_strided((len(x), rows, tile, lags), (window, row, down + across, across)).sum(
+        2
+    )
     starts = block * torch.arange(rows, device=x.device)[:, None]
     return 0.5 * sums / (count - torch.arange(lags, device=x.device) - starts).clamp(1, block) + 0.5
 
@@ -38,8 +45,8 @@ class CoPaMoEConv(nn.Module):
 
     def __init__(self, channels: int, grouped: bool) -> None:
         super().__init__()
-        shapes = mpo.core_shapes(9, channels, 16)
-        deviation = mpo.core_variance(shapes, 1 / (27 * channels)) ** 0.5
+        shapes = [(1, 9, 1, 9), (9, 4, 4, 16), (16, 4, 4, 1)]  # For 16 channels
+        deviation = (27 * channels * 9 * 16) ** (-1 / 6)
         self.shared = nn.Module()
         self.shared.cores = nn.ParameterList(deviation * torch.randn(s) for s in shapes)
         self.perturbations = nn.ParameterList(0.1 * deviation * torch.randn(3, *s) for s in shapes)
@@ -68,6 +75,8 @@ class Denoiser(nn.Module):
         self.convs = nn.ModuleList(CoPaMoEConv(channels, grouped) for _ in range(4))
         self.norms = nn.ModuleList(nn.BatchNorm2d(channels) for _ in range(4))
         self.last = nn.Conv2d(channels, 1, 3, padding=1, bias=False)
+        self.last.weight.data *= 0.1
+        self.first.bias.data.zero_()  # type: ignore[union-attr]
 
     def forward(self, maps: Tensor) -> tuple[Tensor, list[Tensor]]:
         x, routing = self.first(2 * maps[:, None] - 1).relu_(), []

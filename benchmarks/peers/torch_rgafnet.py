@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from psrmoe.dsp.descriptors import BANDS, DESCRIPTORS
-from psrmoe.models.rgafnet import paths
+BANDS, DESCRIPTORS, BRANCH_WIDTHS = 16, 21, (64, 32, 16)
 
 
 def _conv(inputs: int, outputs: int, taps: int) -> nn.Conv2d:
@@ -39,23 +38,20 @@ class ResidualBlock(nn.Module):
 
 
 class Path(nn.Module):
-    def __init__(self, sizes: paths.PathSizes) -> None:
+    def __init__(self, stride: int, taps: int, pool: int, blocks: tuple[int, ...]) -> None:
         super().__init__()
-        width, self.pool, self.stride = sizes.branch_channels, sizes.pool, sizes.stride
+        width, self.pool, self.stride = 16, pool, stride
         self.branches = nn.ModuleList(
-            nn.Conv2d(1, width, (1, k), (1, sizes.stride), bias=False) for k in paths.BRANCH_WIDTHS
+            nn.Conv2d(1, width, (1, k), (1, stride), bias=False) for k in BRANCH_WIDTHS
         )
-        self.interactions = nn.ModuleList(
-            _conv(width, width, sizes.interaction_taps)
-            for _ in range(3 * bool(sizes.interaction_taps))
-        )
+        self.interactions = nn.ModuleList(_conv(width, width, taps) for _ in range(3 * bool(taps)))
         self.norm = nn.BatchNorm2d(3 * width)
-        widths = itertools.pairwise((3 * width, *sizes.blocks))
+        widths = itertools.pairwise((3 * width, *blocks))
         self.blocks = nn.ModuleList(itertools.starmap(ResidualBlock, widths))
 
     def forward(self, windows: Tensor) -> Tensor:
         branches = []
-        for branch, taps in zip(self.branches, paths.BRANCH_WIDTHS, strict=True):
+        for branch, taps in zip(self.branches, BRANCH_WIDTHS, strict=True):
             margin = (taps - self.stride) // 2
             branches.append(branch(functional.pad(windows[:, None, None], (margin, margin))))
         for i, conv in enumerate(self.interactions):
@@ -86,15 +82,19 @@ def describe(x: Tensor) -> Tensor:
         share @ frequency.square() - centroid.square(),
     ]
     return torch.cat(
-        [torch.stack(scalars, -1), share @ functional.one_hot(band, BANDS).float()], -1
+        [
+            torch.stack(scalars, -1),
+            share @ (band[:, None] == torch.arange(BANDS, device=x.device)).float(),
+        ],
+        -1,
     )
 
 
 class RGAFNet(nn.Module):
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.stable, self.adaptive = Path(paths.STABLE), Path(paths.ADAPTIVE)
-        features = paths.STABLE.blocks[-1]
+        self.stable, self.adaptive = Path(8, 0, 4, (48, 128, 192)), Path(16, 65, 8, (112, 192))
+        features = 192
         self.head = MLP(features, 128, classes)
         self.descriptor_norm = nn.BatchNorm1d(DESCRIPTORS)
         self.quality, self.uncertainty = MLP(DESCRIPTORS, 64, 32), MLP(32, 32, 1)
@@ -109,8 +109,8 @@ class RGAFNet(nn.Module):
         return self.head(weights[:, :1] * stable + weights[:, 1:] * adaptive), weights
 
 
-def loss(model: nn.Module, windows: Tensor, target: Tensor) -> Tensor:
+def loss(model: nn.Module, windows: Tensor, target: Tensor, entropy_weight: float) -> Tensor:
     logits, weights = model(windows)
     entropy = -(weights * (weights + 1e-12).log()).sum(-1).mean()
     balance = (weights[:, 0].mean() - 0.5).square()
-    return functional.cross_entropy(logits, target) + balance - 0.01 * entropy
+    return functional.cross_entropy(logits, target) + balance - entropy_weight * entropy

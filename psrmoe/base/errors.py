@@ -56,3 +56,13 @@ def whole_number(name: str, value: Any, most: float = math.inf) -> int:
         return int(value)
     bound = "at least 1" if most == math.inf else f"from 1 to {most}"
     raise InputError(f"{name} must be a whole number, {bound}, not {value!r}.")
+
+
+def explain(error: Exception) -> str | None:
+    """What to tell the user, or None for an error that deserves its traceback."""
+    if isinstance(error, InputError | DivergedError | OSError):
+        return str(error) or type(error).__name__
+    exhausted = isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" in str(error)
+    if exhausted or isinstance(error, MemoryError):
+        return f"There is too little memory for this: {brief(error)}"
+    return None

@@ -1,4 +1,4 @@
-"""Progress bars, for a terminal, a notebook or a log file."""
+"""Messages and progress bars, for a terminal, a notebook or a log file."""
 
 import contextlib
 import contextvars
@@ -22,6 +22,13 @@ def showing(wanted: bool = True) -> Iterator[None]:
         yield
     finally:
         _wanted.reset(before)
+
+
+def show_messages(level: int) -> None:
+    logger = logging.getLogger("psrmoe")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(level)
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax and TFDS narrate through it.
 
 
 def progress_bar(name: str, total: int, unit: str, initial: int = 0) -> Any:

@@ -2,9 +2,7 @@
 
 import json
 import logging
-import os
 import sys
-import threading
 from argparse import Namespace
 from pathlib import Path
 
@@ -12,17 +10,9 @@ from psrmoe.base import cache, devices
 from psrmoe.base.errors import InputError
 
 
-def _exit_when_stdin_closes() -> None:
-    while os.read(sys.stdin.fileno(), 1):
-        pass
-    os._exit(1)
-
-
 def train(options: Namespace) -> int:
     from psrmoe.configs import loading, validation
 
-    if options.tethered:
-        threading.Thread(target=_exit_when_stdin_closes, daemon=True).start()
     config = loading.load_config(options.config, options.overrides)
     validation.validate(config)
     cache.cache_compiled_programs()
@@ -57,8 +47,7 @@ def train(options: Namespace) -> int:
     if first and (metrics := folder.metrics()):
         stored = folder.record()["config"]
         print("\n" + summary.summarize(stored, metrics))
-        # A sweep's report draws these itself.
-        if not options.tethered and not (plot := folder.path / "confusion.png").exists():
+        if not (plot := folder.path / "confusion.png").exists():
             plots.plot_run_confusions(stored, metrics, plot)
         print(f"Results: {folder.path}")
     return 0
@@ -132,11 +121,17 @@ def predict(options: Namespace) -> int:
     cache.cache_compiled_programs()
     devices.use_all_cores()
     from psrmoe import runs
-    from psrmoe.serving.loading import load
+    from psrmoe.serving import stored
 
-    model, data = load(options.run, options.code), runs.RunFolder(options.run).record()["data"]
-    model.compile_quickly()
-    results = verdicts.examine(found, model, data["name"], orders, options.plot)
+    record = (folder := runs.RunFolder(options.run)).record()
+    model: stored.Served
+    if options.code or record["config"]["model"]["code"]:
+        from psrmoe.serving.loading import load
+
+        model = load(options.run, options.code)
+    else:
+        model = stored.StoredModel(folder)
+    results = verdicts.examine(found, model, record["data"]["name"], orders, options.plot)
     if options.json:
         print(json.dumps(results, indent=1))
     elif options.csv:

@@ -86,8 +86,6 @@ def _train(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--profile", action="store_true", help="trace ten steps of each stage, for TensorBoard"
     )
-    # For a sweep's workers: stop when stdin closes.
-    command.add_argument("--tethered", action="store_true", help=argparse.SUPPRESS)
     hosts = command.add_argument_group("several hosts")
     hosts.add_argument("--distributed", action="store_true", help="join a Slurm job or TPU pod")
     hosts.add_argument(

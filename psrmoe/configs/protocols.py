@@ -9,13 +9,25 @@ from psrmoe.base.errors import InputError, unknown
 from psrmoe.configs.keys import KEYS
 from psrmoe.configs.plain import config_from
 from psrmoe.data.table import DATA_SETS
-from psrmoe.models.table import MODELS
+from psrmoe.models.table import MODELS, OPTIMIZERS
 
 PAPER = "paper"
+# The papers' optimiser, with the longer training and the map that its tables were made with
+_ADAM = {
+    "train.optimizer": "adamw",
+    "train.crop": 1.0,
+    "train.denoiser_steps": 400,
+    "train.validate_every": 250,
+    "psr.rows": 16,
+    "psr.lags": 128,
+}
 # What each paper states in place of the tuned recipe, besides fixed training windows.
 _AS_STATED: dict[str, dict[str, Any]] = {
-    "paednet": {"noise.clean_share": 0.0, "train.learning_rate": 5e-4, "train.warmup_share": 0.0},
-    "rgafnet": {},
+    "paednet": _ADAM
+    | {"train.steps": 4000, "train.learning_rate": 5e-4, "train.weight_decay": 0.01}
+    | {"noise.clean_share": 0.0, "train.warmup_share": 0.0},
+    "rgafnet": _ADAM
+    | {"train.steps": 2500, "train.learning_rate": 1e-3, "train.weight_decay": 0.0},
 }
 
 
@@ -37,7 +49,8 @@ def defaults(variant: Variant) -> dict[str, Any]:
     if paper:
         values["data.stride"] = values["data.stride"] or values["data.window"] or window
     if (entry := MODELS[model]).protocol != protocol:
-        values["train.learning_rate"] = entry.rate or values["train.learning_rate"]
+        rate = dict(zip(OPTIMIZERS, entry.rates, strict=False)).get(values["train.optimizer"])
+        values["train.learning_rate"] = rate or values["train.learning_rate"]
         values |= {**entry.settings, **entry.required}
     return values
 

@@ -68,6 +68,11 @@ def _paper_table(
     setting = _published_noise(protocol, data)
     if protocol == "rgafnet":  # Its Figures 5, 7 and 8 follow the scores down the SNRs.
         setting["noise.test_snr_db"] = (-2.0, -4.0, -6.0, -8.0, -10.0)
+    # Denoisers differ only once they have trained for longer than the classifier needs them to.
+    if models in (_EXPERTS, _DENOISERS) and "train.denoiser_steps" not in _entry(data).settings.get(
+        "", {}
+    ):
+        setting["train.denoiser_steps"] = 400
     rows = [protocol, *models, "spectrum"]
     return sweep(title, rows, protocol=protocol, data=data, settings=[setting])
 
@@ -109,6 +114,7 @@ _EXPERTS = [
     _paednet_with("model.perturbation", False),
     _paednet_with("train.entropy_weight", 0.0),
 ]
+_DENOISERS = _denoised_by("dncnn", "ffdnet", "cyclegan")
 _RUNGS = ("wdcnn", "improved_wdcnn", "duf_net")
 # By name: the title, the rows between the paper's model and the control, and the paper's data.
 _TABLES: dict[str, tuple[str, Sequence[str | Keys], str]] = {
@@ -120,7 +126,7 @@ _TABLES: dict[str, tuple[str, Sequence[str | Keys], str]] = {
     "paednet_table6": ("PaEDNet's Table 6: CoPaMoE", _EXPERTS, "pu"),
     "paednet_figure8": (
         "PaEDNet's Figure 8: denoisers",
-        _denoised_by("dncnn", "ffdnet", "cyclegan"),
+        _DENOISERS,
         "cwru",
     ),
     "paednet_paper": (

@@ -14,7 +14,7 @@ from psrmoe.layers.norm import BatchNorm, along_channels
 
 
 class HostRngs(nnx.Rngs):
-    """With these, `normal` draws in NumPy. JAX would compile for longer than a model trains on a GPU."""
+    """With these, `normal` draws in NumPy. JAX would take seconds to compile a model's draws."""
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
@@ -140,6 +140,6 @@ class WideConv(nnx.Module):
         for kernel in self.kernels:
             spare = widest - kernel.shape[0]
             branches.append(jnp.pad(kernel[...], ((spare // 2, spare - spare // 2), (0, 0))))
-        kernel = jnp.concatenate(branches, axis=-1).astype(x.dtype)
-        y = convolve_wide(x.reshape(-1, x.shape[-1]), kernel, self.stride)
+        joined = jnp.concatenate(branches, axis=-1).astype(x.dtype)
+        y = convolve_wide(x.reshape(-1, x.shape[-1]), joined, self.stride)
         return y.reshape(*x.shape[:-1], *y.shape[1:])

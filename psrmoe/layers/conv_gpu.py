@@ -52,7 +52,7 @@ def convolve_strided(x: Array, kernel: Array, stride: int) -> Array:
     return (patches.reshape(-1, len(kernel)) @ kernel).reshape(-1, steps, kernel.shape[1])
 
 
-# Each form takes `[batch, height, width, inputs]`, `[batch, experts]` gates and the experts' kernels.
+# Each `mix_` form takes the maps, the `[batch, experts]` gates and the experts' kernels.
 
 
 def mixed_kernels(gates: Array, experts: Array, dtype: jnp.dtype) -> Array:

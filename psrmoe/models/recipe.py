@@ -37,7 +37,7 @@ class Stage:
     steps: int
     updates: tuple[Update, ...]
     # From the validation windows' logits, diagnostics and labels. The weights with the least mean
-    # "loss" are kept. Where a value has a last axis of alternatives, the least of their means counts.
+    # "loss" are kept. Of a last axis of alternatives, the least mean counts.
     score: Callable[[np.ndarray, Scores, np.ndarray], Scores]
     augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
 

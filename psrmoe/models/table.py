@@ -10,7 +10,8 @@ OURS, FAITHFUL, LIKELY = "from its paper", "faithful", "likely source"
 STAND_IN, ABLATION, CONTROL, USERS = "stand-in", "ablation", "control", "your own"
 # What a model has. The key table says which keys each of these brings into play.
 MAPS, DENOISER, EXPERTS, ROUTER, PATHS = "maps", "denoiser", "experts", "router", "paths"
-WIDTH, CODE = "width", "code"
+WIDTH, CODE, CROPS = "width", "code", "crops"
+OPTIMIZERS = ("muon", "adamw")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,7 +19,8 @@ class Entry:
     name: str
     home: str  # Its class, under `psrmoe.models`
     fidelity: str
-    rate: float | None = None  # From tools/tune_rates.py. With None, it keeps the protocol's.
+    # One for each of `OPTIMIZERS`, from tools/tune_rates.py. With none, it keeps the protocol's.
+    rates: tuple[float, ...] = ()
     traits: tuple[str, ...] = ()
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # Its other defaults
     required: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # These cannot change.
@@ -38,7 +40,7 @@ MODELS = {
         "PaEDNet",
         "paednet.model:PaEDNet",
         OURS,
-        3e-3,
+        (6e-3, 3e-3),
         (MAPS,),
         {"train.entropy_weight": 0.01},
         protocol="paednet",
@@ -47,34 +49,38 @@ MODELS = {
         "RGAF-Net",
         "rgafnet.model:RGAFNet",
         OURS,
-        1e-3,
-        (ROUTER, PATHS),
+        (3e-3, 1e-3),
+        (ROUTER, PATHS, CROPS),
         {"train.entropy_weight": 0.2},
         protocol="rgafnet",
     ),
-    "densenet_1d": Entry("1-D DenseNet", "paednet.densenet:DenseNet", ABLATION, 1e-2),
-    "duf_net": Entry("DUF-Net", "rgafnet.model:DUFNet", ABLATION),
-    "improved_wdcnn": Entry("Improved WDCNN", "rgafnet.model:ImprovedWDCNN", ABLATION),
-    "wdcnn": Entry("WDCNN", "baselines.wdcnn:WDCNN", FAITHFUL, 1e-2),
-    "drsn": Entry("DRSN", "baselines.drsn:DRSN", FAITHFUL, 3e-2, (WIDTH,)),
+    "densenet_1d": Entry("1-D DenseNet", "paednet.densenet:DenseNet", ABLATION, (1e-2, 1e-2)),
+    "duf_net": Entry("DUF-Net", "rgafnet.model:DUFNet", ABLATION, traits=(CROPS,)),
+    "improved_wdcnn": Entry(
+        "Improved WDCNN", "rgafnet.model:ImprovedWDCNN", ABLATION, traits=(CROPS,)
+    ),
+    "wdcnn": Entry("WDCNN", "baselines.wdcnn:WDCNN", FAITHFUL, (1e-2, 1e-2)),
+    "drsn": Entry("DRSN", "baselines.drsn:DRSN", FAITHFUL, (3e-2, 3e-2), (WIDTH,)),
     # Its contrastive loss needs windows of one class and one SNR.
-    "darm": Entry("DARM", "baselines.darm:DARM", FAITHFUL, 3e-2, settings={"train.mixup": 0.0}),
-    "cnn_lstm": Entry("CNN-LSTM", "baselines.cnn_lstm:CNNLSTM", LIKELY, 1e-2),
-    "resnet": Entry("ResNet-18", "baselines.resnet:ResNet", LIKELY, 1e-3),
-    "resnet_small": Entry("Small ResNet", "baselines.resnet:SmallResNet", LIKELY, 1e-2),
-    "mscnn": Entry("MSCNN", "baselines.mscnn:MSCNN", LIKELY, 1e-1),
+    "darm": Entry(
+        "DARM", "baselines.darm:DARM", FAITHFUL, (3e-2, 3e-2), settings={"train.mixup": 0.0}
+    ),
+    "cnn_lstm": Entry("CNN-LSTM", "baselines.cnn_lstm:CNNLSTM", LIKELY, (1e-2, 1e-2)),
+    "resnet": Entry("ResNet-18", "baselines.resnet:ResNet", LIKELY, (1e-3, 1e-3)),
+    "resnet_small": Entry("Small ResNet", "baselines.resnet:SmallResNet", LIKELY, (1e-2, 1e-2)),
+    "mscnn": Entry("MSCNN", "baselines.mscnn:MSCNN", LIKELY, (1e-1, 1e-1)),
     "cwt_efficientnet": Entry(
-        "CWT-EfficientNet", "baselines.cwt_efficientnet:CWTEfficientNet", STAND_IN, 3e-3
+        "CWT-EfficientNet", "baselines.cwt_efficientnet:CWTEfficientNet", STAND_IN, (3e-3, 3e-3)
     ),
-    "sc_capsenet": Entry("SC-CAPSENET", "baselines.sc_capsenet:SCCapseNet", STAND_IN, 3e-2),
+    "sc_capsenet": Entry("SC-CAPSENET", "baselines.sc_capsenet:SCCapseNet", STAND_IN, (3e-2, 3e-2)),
     "sl_transformer": Entry(
-        "SL Transformer", "baselines.sl_transformer:SLTransformer", STAND_IN, 3e-3
+        "SL Transformer", "baselines.sl_transformer:SLTransformer", STAND_IN, (3e-3, 3e-3)
     ),
-    "mlsca": Entry("MLSCA", "baselines.mlsca:MLSCA", STAND_IN, 1e-2),
-    "mdcae_cacnn": Entry("MDCAE-CACNN", "baselines.mdcae_cacnn:MDCAECACNN", STAND_IN, 3e-3),
-    "spectrum": Entry("spectrum", "baselines.controls:Spectrum", CONTROL, 3e-3),
+    "mlsca": Entry("MLSCA", "baselines.mlsca:MLSCA", STAND_IN, (1e-2, 1e-2)),
+    "mdcae_cacnn": Entry("MDCAE-CACNN", "baselines.mdcae_cacnn:MDCAECACNN", STAND_IN, (3e-3, 3e-3)),
+    "spectrum": Entry("spectrum", "baselines.controls:Spectrum", CONTROL, (3e-3, 3e-3)),
     "rms": Entry(
-        "rms", "baselines.controls:RMS", CONTROL, 1e-2, required={"data.standardize": False}
+        "rms", "baselines.controls:RMS", CONTROL, (1e-2, 1e-2), required={"data.standardize": False}
     ),
     "custom": Entry("your model", "custom:OwnModel", USERS, traits=(CODE,)),
 }

@@ -1,22 +1,25 @@
 """A finished run: from raw windows to probabilities, and from a recording to a verdict."""
 
-import contextlib
+import abc
 import functools
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from psrmoe import edge
+from psrmoe.base import compiling
 from psrmoe.base.batching import padded_rows
 from psrmoe.base.errors import InputError
 from psrmoe.base.shapes import Array, ArrayLike
-from psrmoe.models.network import Network
+from psrmoe.dsp.platforms import only_for
 
-_CHUNK = 32
-_QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
+if TYPE_CHECKING:
+    from psrmoe.models.network import Network
+
+CHUNK = 32
 
 
 def narrowed(windows: np.ndarray) -> np.ndarray:
@@ -33,38 +36,25 @@ def narrowed(windows: np.ndarray) -> np.ndarray:
     return narrow
 
 
-class Model:
+class Served(abc.ABC):
     """A trained model. It takes `window` samples at `rate_hz`, and scores each of `labels`."""
 
     def __init__(
-        self,
-        network: Network,
-        weights: dict[str, np.ndarray],
-        labels: list[str],
-        rate_hz: float,
-        reference: Mapping[str, Any],
-        metrics: dict[str, Any] | None = None,
+        self, labels: list[str], rate_hz: float, window: int, reference: Mapping[str, Any]
     ) -> None:
-        self.metrics = metrics  # The content of its run's `metrics.json`
-        self.labels, self.rate_hz, self.window = labels, rate_hz, network.spec.window
-        self.network, self.reference, self.weights = network, reference, weights
+        self.labels, self.rate_hz, self.window, self.reference = labels, rate_hz, window, reference
         self._devices = jax.local_devices()
-        self._one = jax.jit(self.predictor)
-        self._many = jax.pmap(self.predictor, "devices", devices=self._devices)
 
+    @abc.abstractmethod
     def predictor(self, windows: Array) -> Array:
         """`probabilities` as a pure JAX function, with no checks."""
-        # As constants, the weights let XLA fold BatchNorm's statistics and contract the MPO
-        # cores once, when it compiles.
-        return self.network.bind(jax.tree.map(jnp.asarray, self.weights))(windows)
 
-    def compile_quickly(self) -> None:
-        """For a short job on a CPU: halve the time to compile, and run up to a tenth slower."""
-        if jax.default_backend() == "cpu":
-            chunk = jax.ShapeDtypeStruct((len(self._devices), _CHUNK, self.window), np.float32)
-            # A newer XLA lacks the older emitters, and then compiles as usual.
-            with contextlib.suppress(jax.errors.JaxRuntimeError):
-                self._many = self._many.lower(chunk).compile(_QUICK)
+    @functools.cached_property
+    def _many(self) -> jax.stages.Compiled:
+        chunks = jax.ShapeDtypeStruct((len(self._devices), CHUNK, self.window), np.float32)
+        with only_for(jax.default_backend()):
+            lowered = jax.pmap(self.predictor, "devices", devices=self._devices).lower(chunks)
+        return lowered.compile(compiling.options())
 
     @functools.cached_property
     def _diagnoser(self) -> edge.Diagnoser:
@@ -85,10 +75,36 @@ class Model:
             raise InputError(f"Expected windows of shape [batch, {self.window}], not {x.shape}.")
         if x.dtype.kind not in "fiu":
             raise InputError(f"The windows must hold real numbers, not {x.dtype}.")
-        x = narrowed(x)
-        # Two programs serve every batch size.
-        if len(x) == 1:
-            return np.array(self._one(x))
-        batches = padded_rows(len(x), len(self._devices) * _CHUNK)
-        chunks = [self._many(x[rows.reshape(-1, _CHUNK)]) for rows in batches]
+        return self._predict(narrowed(x))
+
+    def _predict(self, x: np.ndarray) -> np.ndarray:
+        batches = padded_rows(len(x), len(self._devices) * CHUNK)
+        chunks = [self._many(x[rows.reshape(-1, CHUNK)]) for rows in batches]
         return np.array(jax.device_get(chunks), np.float32).reshape(-1, len(self.labels))[: len(x)]
+
+
+class Model(Served):
+    """With its network and its weights."""
+
+    def __init__(
+        self,
+        network: "Network",
+        weights: dict[str, np.ndarray],
+        labels: list[str],
+        rate_hz: float,
+        reference: Mapping[str, Any],
+        metrics: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(labels, rate_hz, network.spec.window, reference)
+        self.network, self.weights = network, weights
+        self.metrics = metrics  # The content of its run's `metrics.json`
+        self._one = jax.jit(self.predictor)
+
+    def predictor(self, windows: Array) -> Array:
+        # As constants, the weights let XLA fold BatchNorm's statistics and contract the MPO
+        # cores once, when it compiles.
+        return self.network.bind(jax.tree.map(jnp.asarray, self.weights))(windows)
+
+    def _predict(self, x: np.ndarray) -> np.ndarray:
+        """Two programs serve every batch size."""
+        return np.array(self._one(x)) if len(x) == 1 else super()._predict(x)

@@ -12,7 +12,7 @@ from psrmoe.data.sources import Source
 from psrmoe.dsp import envelope
 
 if TYPE_CHECKING:
-    from psrmoe.serving.model import Model
+    from psrmoe.serving.model import Served
 
 Result = dict[str, Any]
 _SHORTEST = 64
@@ -37,7 +37,7 @@ def _evidence(lines: Sequence[envelope.Line]) -> str:
 
 def _examine(
     source: Source,
-    model: "Model | None",
+    model: "Served | None",
     trained_on: str,
     orders: Mapping[str, float],
     plot: Path | None,
@@ -84,7 +84,7 @@ def _examine(
 
 def examine(
     sources: Sequence[Source],
-    model: "Model | None",
+    model: "Served | None",
     trained_on: str,
     orders: Mapping[str, float],
     plots: Path | None,

@@ -28,18 +28,24 @@ class PlannedRun:
     row: str  # The same for every seed, and in every sweep that has this config
     seed: int
     label: str
-    flags: tuple[str, ...]
+    spec: str
+    overrides: Mapping[str, str]
     config: ConfigDict = dataclasses.field(compare=False)
 
     @property
     def name(self) -> str:
         return run_name(self.row, self.seed)
 
-    def command(self, folder: Path) -> list[str]:
-        return ["train", *self.flags, f"--workdir={folder / 'runs' / self.name}"]
+    @property
+    def flags(self) -> list[str]:
+        keys = (f"--config.{key}={text}" for key, text in self.overrides.items())
+        return [f"--config={self.spec}", *keys]
+
+    def workdir(self, folder: Path) -> Path:
+        return folder / "runs" / self.name
 
     def shell_command(self, folder: Path) -> str:
-        return shlex.join(["psrmoe", *self.command(folder)])
+        return shlex.join(["psrmoe", "train", *self.flags, f"--workdir={self.workdir(folder)}"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,8 +107,7 @@ def _planned(sweep: ConfigDict, keys: dict[str, Any], seed: int, stored: Stored)
     title = model_title(config.to_dict()) + ", paper's settings" * bool(paper)
     # A label of the user's cannot hide that a model is a stand-in.
     label = f"{label}{' (stand-in)' * ('stand-in' in title)}" if label else title
-    flags = (f"--config={spec}", *(f"--config.{key}={text}" for key, text in texts.items()))
-    return PlannedRun(_row(config), seed, label, flags, config)
+    return PlannedRun(_row(config), seed, label, spec, texts, config)
 
 
 def _stored_rows(folder: Path) -> Stored:

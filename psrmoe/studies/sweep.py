@@ -1,12 +1,11 @@
-"""Run a sweep's runs side by side, each in a process of its own on one GPU or one CPU core."""
+"""Run a sweep's runs side by side, on workers that each have one GPU or one CPU core."""
 
 import collections
 import concurrent.futures
+import itertools
 import logging
 import os
 import queue
-import subprocess
-import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,13 +13,15 @@ from pathlib import Path
 import psutil
 
 from psrmoe import runs
-from psrmoe.base import devices, processes
+from psrmoe.base import devices
 from psrmoe.base.errors import InputError
 from psrmoe.base.files import write_text
 from psrmoe.data.table import DATA_SETS, load_dataset
 from psrmoe.runs.folder import METRICS
 from psrmoe.runs.task import Task
 from psrmoe.studies.plans import Plan, PlannedRun, failure_file, save_plan
+from psrmoe.studies.worker import Order, Worker
+from psrmoe.training import pace
 
 log = logging.getLogger(__name__)
 
@@ -29,17 +30,33 @@ _BYTES_A_RUN = 2 << 30
 _ONE_CORE = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PJRT_NPROC": "1"}
 
 
-def worker_environments(jobs: int | None, data_bytes: int = 0) -> list[dict[str, str]]:
-    """What to add to the environment of each of the runs that go side by side."""
-    backend, count = devices.accelerators()
+def worker_environments(
+    backend: str, count: int, jobs: int | None, data_bytes: int = 0
+) -> list[dict[str, str]]:
+    """What to add to the environment of each worker, for `count` devices of JAX's `backend`."""
     if backend == "gpu":
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        gpus = visible.split(",") if visible else map(str, range(count))
-        return [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus][: min(count, jobs or count)]
+        gpus = itertools.cycle(
+            (visible.split(",") if visible else [*map(str, range(count))])[:count]
+        )
+        shared = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} if jobs and jobs > count else {}
+        return [{"CUDA_VISIBLE_DEVICES": next(gpus), **shared} for _ in range(jobs or count)]
     if backend != "cpu":
         return [{}]  # A TPU's chips serve one process.
     fit = psutil.virtual_memory().available // (_BYTES_A_RUN + 2 * data_bytes)
     return [_ONE_CORE] * (jobs or max(1, min(devices.cores(), fit)))
+
+
+def jobs_of(planned: Sequence[PlannedRun], most: int) -> list[list[PlannedRun]]:
+    """The runs in their order, with up to `most` seeds of a row in one job."""
+    jobs: list[list[PlannedRun]] = []
+    latest: dict[str, list[PlannedRun]] = {}
+    for run in planned:
+        if run.row not in latest or len(latest[run.row]) == most:
+            jobs.append([])
+            latest[run.row] = jobs[-1]
+        latest[run.row].append(run)
+    return jobs
 
 
 def share_of(plans: Sequence[Plan], shard: tuple[int, int]) -> list[PlannedRun]:
@@ -83,7 +100,7 @@ def _check_data(planned: Sequence[PlannedRun], folder: Path) -> tuple[dict[str, 
         largest = max(largest, sum(example.samples.nbytes for example in data.examples))
         for run in group:
             try:
-                own = runs.RunFolder(folder / "runs" / run.name)
+                own = runs.RunFolder(run.workdir(folder))
                 stored = own.record() if own.started() else None
                 own.check(Task.of(run.config, data, stored).record(stored=stored))
             except InputError as error:
@@ -93,39 +110,31 @@ def _check_data(planned: Sequence[PlannedRun], folder: Path) -> tuple[dict[str, 
 
 class _Workers:
     def __init__(self, folder: Path, environments: list[dict[str, str]]) -> None:
-        self._folder, self._stopped = folder, threading.Event()
-        self._free: queue.SimpleQueue[dict[str, str]] = queue.SimpleQueue()
-        for environment in environments:
-            self._free.put(environment)
+        self._folder, self._all = folder, list(map(Worker, environments))
+        self._free: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        self._stopped = False
+        for worker in self._all:
+            self._free.put(worker)
 
     def stop(self) -> None:
-        self._stopped.set()
+        self._stopped = True
+        for worker in self._all:
+            worker.stop()
 
-    def train(self, run: PlannedRun) -> tuple[str | None, float]:
-        """The cause if the run fails, and the seconds that it took."""
-        output, started = self._folder / "logs" / f"{run.name}.log", time.monotonic()
-        # The worker's stdin closes when this process ends, even by a kill, and it then stops.
-        command = [*processes.PYTHON, "-m", "psrmoe.main", *run.command(self._folder), "--tethered"]
-        environment = self._free.get()
+    def _order(self, run: PlannedRun) -> Order:
         failure_file(self._folder, run.name).unlink(missing_ok=True)
-        with (
-            output.open("wb") as file,
-            subprocess.Popen(
-                command,
-                env=processes.child_environment() | environment,
-                stdin=subprocess.PIPE,
-                stdout=file,
-                stderr=subprocess.STDOUT,
-            ) as process,
-        ):
-            while process.poll() is None and not self._stopped.wait(0.05):
-                pass
-        self._free.put(environment)
-        text = output.read_text(encoding="utf-8", errors="replace").strip()
-        _, said, message = text.rpartition("error: ")
-        last_words = message if said else text.rpartition("\n")[2]
-        cause = last_words if process.returncode > 0 else f"killed by signal {-process.returncode}"
-        return cause if process.returncode else None, time.monotonic() - started
+        (output := self._folder / "logs" / f"{run.name}.log").write_bytes(b"")
+        return Order(run.spec, run.overrides, str(run.workdir(self._folder)), str(output))
+
+    def train(self, job: Sequence[PlannedRun]) -> tuple[list[str | None], float]:
+        """For each run the cause if it fails, and the seconds that they took."""
+        started, orders, worker = time.monotonic(), list(map(self._order, job)), self._free.get()
+        causes = [worker.train(orders)] * len(job)
+        # One seed may have diverged, or they may not fit in memory together.
+        if causes[0] and len(job) > 1:
+            causes = [causes[0] if self._stopped else worker.train([order]) for order in orders]
+        self._free.put(worker)
+        return causes, time.monotonic() - started
 
 
 def run_sweep(
@@ -142,24 +151,28 @@ def run_sweep(
     left = [
         r for r in planned if r.name not in failures and state_of(folder, r.name, r) != "finished"
     ]
-    environments = worker_environments(jobs, data_bytes)
+    backend, count = devices.accelerators()
+    environments = worker_environments(backend, count, jobs, data_bytes)
+    together = pace.pace_for(backend).runs
     log.info(
         f"{len(planned)} runs: {len(planned) - len(left) - len(failures)} finished already, "
-        f"{len(left)} to go, {len(environments)} at a time. Their output is in {folder / 'logs'}."
+        f"{len(left)} to go, on {len(environments)} workers. Their output is in {folder / 'logs'}."
     )
     workers, pool = (
         _Workers(folder, environments),
         concurrent.futures.ThreadPoolExecutor(len(environments)),
     )
     try:
-        futures = {pool.submit(workers.train, run): run for run in left}
-        for count, future in enumerate(concurrent.futures.as_completed(futures), start=1):
-            run, (failure, seconds) = futures[future], future.result()
-            if failure:
-                failures[run.name] = failure
-                write_text(failure_file(folder, run.name), failure)
-            outcome = f"FAILED: {failure}" if failure else f"finished in {seconds:.0f} s"
-            log.info(f"[{count}/{len(left)}] {run.label}, seed {run.seed}: {outcome}")
+        futures = {pool.submit(workers.train, job): job for job in jobs_of(left, together)}
+        counts = itertools.count(1)
+        for future in concurrent.futures.as_completed(futures):
+            causes, seconds = future.result()
+            for run, failure in zip(futures[future], causes, strict=True):
+                if failure:
+                    failures[run.name] = failure
+                    write_text(failure_file(folder, run.name), failure)
+                outcome = f"FAILED: {failure}" if failure else f"finished in {seconds:.0f} s"
+                log.info(f"[{next(counts)}/{len(left)}] {run.label}, seed {run.seed}: {outcome}")
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         workers.stop()

@@ -35,7 +35,7 @@ class Evaluator:
             return parallel.each(one, batches)
 
         self._devices = parallel.devices_for(batch_size)
-        self._predict = parallel.Parallel(predict, self._devices, axis=1, brief=True)
+        self._predict = parallel.Parallel(predict, self._devices, axis=1)
         self._batches = pace.current(batch_size * network.spec.window).batches
 
     def on_devices(self, weights: np.ndarray) -> Array:

@@ -80,7 +80,9 @@ class Trainer:
         states = []
         for weights, leaves in starts:
             fresh = initial_state(self._network, stage, weights)
-            states.append(jax.tree.structure(fresh).unflatten(leaves) if leaves else fresh)
+            states.append(
+                jax.tree.unflatten(jax.tree.structure(fresh), leaves) if leaves else fresh
+            )
         return parallel.replicate(jax.tree.map(lambda *x: np.stack(x), *states), self._devices)
 
     def _draws(self, number: int, firsts: np.ndarray) -> Draw:
@@ -115,7 +117,9 @@ class Trainer:
         )
         firsts = np.array([journal.progress.step for journal in journals])
         draws = self._draws(number, firsts)
-        while (counts := np.int32([self._count(j.progress, number) for j in journals])).any():  # type: ignore[arg-type]
+        while (
+            counts := np.array([self._count(j.progress, number) for j in journals], np.int32)
+        ).any():
             state, terms = steps(state, draws, self._rates, counts)
             draws = self._draws(number, firsts := firsts + counts)  # While the devices work
             yield state, counts, jax.device_get(terms)

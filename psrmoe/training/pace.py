@@ -3,8 +3,6 @@
 import dataclasses
 import os
 
-import jax
-
 from psrmoe.base.errors import unknown
 
 
@@ -31,5 +29,7 @@ def pace_for(backend: str) -> Pace:
 
 def current(samples_a_step: int = 1) -> Pace:
     """This process's pace, for steps that each take so many samples."""
+    import jax  # A sweep, which only asks for `pace_for`, does without it.
+
     pace, most = pace_for(jax.default_backend()), max(1, _MOST_SAMPLES // samples_a_step)
     return dataclasses.replace(pace, steps=min(pace.steps, most), batches=min(pace.batches, most))

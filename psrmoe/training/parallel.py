@@ -68,10 +68,9 @@ class Parallel:
         *,
         axis: int = 0,
         donate: bool = False,
-        brief: bool = False,
     ) -> None:
         local, self._axis = len(devices or jax.local_devices()), axis
-        self._count, self.options = local * jax.process_count(), compiling.options(brief)
+        self._count, self.options = local * jax.process_count(), compiling.options()
         self._compiling: concurrent.futures.Future[jax.stages.Compiled] | None = None
         self._last: Any = None
         self._pmap = functools.partial(
