@@ -52,17 +52,18 @@ def _forms(sizes: dict[str, Any], seeds: int, length: int, modes: list[str]) -> 
         steps = min(length, 5) if full else length
         for name in MIX_FORMS if case == "denoiser_step" else [mix_form.value]:
             yield Form(case, job, name, steps)
-        if job.stage == "classifier":
+        if job.stage == "classifier" and not sizes:  # A tiny check has its whole runs for these.
             yield Form(case, job, mix_form.value, steps, seeds)
-        if case == "classifier_step":
             yield Form(case, job, mix_form.value, 1)
-        for mode in modes:
+        # The full view is timed last and alone, where compiling would add a minute.
+        for mode in modes[: 1 if full else None]:
             from benchmarks.peers.training import layouts
 
             yield from (Form(case, job, name, steps, mode=mode) for name in layouts(job))
 
 
 def _prepare(form: Form, quiet: Any) -> timing.Call:
+    """A form that is ready to be timed. It holds no more of the device's memory than it needs."""
     if form.mode == "ours":
         from benchmarks import ours
         from psrmoe.layers.conv_gpu import mix_form
@@ -70,12 +71,14 @@ def _prepare(form: Form, quiet: Any) -> timing.Call:
         with mix_form(form.name):
             (call := ours.Steps(form.job, form.runs, form.length)).planned_bytes()
         return call
+    import torch
+
     from benchmarks.peers import forms
 
     with quiet:  # cuDNN chooses its kernels by timing them.
         forms.steps(form.job, form.name, False, 1)()
-    (peer := forms.steps(form.job, form.name, form.mode == "compiled", form.length))()
-    return peer
+        torch.cuda.empty_cache()
+    return forms.steps(form.job, form.name, form.mode == "compiled", form.length, warm=True)
 
 
 @contextlib.contextmanager
@@ -93,9 +96,9 @@ def _time_forms(forms: list[Form], quiet: Any, ready: Any) -> list[dict[str, Any
             start, calls[i] = time.perf_counter(), _prepare(form, quiet)
             rows[i]["prepare_s"] = time.perf_counter() - start
     ready.wait()
-    for i, call in calls.items():
+    for i in list(calls):
         with quiet, _noting_failure(rows[i]):
-            seconds = timing.interleave({"": call}, rounds=1)[""].seconds
+            seconds = timing.interleave({"": calls.pop(i)}, rounds=1)[""].seconds
             rows[i]["step_s"] = seconds / forms[i].length / forms[i].runs
     return rows
 
@@ -118,7 +121,8 @@ def _ratios(rows: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
 
 
 class _WholeRuns:
-    def __init__(self, job: jobs.Job, seeds: int, folder: str) -> None:
+    def __init__(self, job: jobs.Job, seeds: int, folder: str, tiny: bool) -> None:
+        self._tiny = tiny  # It then compiles each program only once.
         self._job, self._seeds, self._folder = dataclasses.asdict(job), [*range(seeds)], folder
         self.results: dict[str, Any] = {}
 
@@ -127,7 +131,7 @@ class _WholeRuns:
             row["seconds"], row["result"] = processes.timed_main(
                 module,
                 {"job": self._job, "seeds": [0]} | arguments,
-                JAX_COMPILATION_CACHE_DIR=f"{self._folder}/{cache} cache",
+                JAX_COMPILATION_CACHE_DIR=f"{self._folder}/{'' if self._tiny else cache} cache",
             )
         return row.get("result")
 
@@ -152,32 +156,43 @@ class _WholeRuns:
         return {"whole_runs": self.results, "resume_is_exact": exact}
 
 
-def measure(tiny: bool) -> dict[str, Any]:
+def _time_side_by_side(
+    forms: list[Form], meanwhile: list[Callable[[], Any]]
+) -> list[dict[str, Any]]:
+    """The forms are timed when all are ready, and the work to be done `meanwhile` has ended."""
+    workers, spawning = min(devices.cores(), len(forms)), multiprocessing.get_context("spawn")
+    with (
+        spawning.Manager() as manager,
+        concurrent.futures.ThreadPoolExecutor() as threads,
+        concurrent.futures.ProcessPoolExecutor(workers, spawning) as pool,
+    ):
+        quiet, ready = manager.Lock(), manager.Barrier(workers + 1)
+        timed = [pool.submit(_time_forms, forms[i::workers], quiet, ready) for i in range(workers)]
+        for future in timed:  # One that crashes must not leave the others waiting.
+            future.add_done_callback(lambda done: ready.abort() if done.exception() else None)
+        concurrent.futures.wait(map(threads.submit, meanwhile))
+        with contextlib.suppress(threading.BrokenBarrierError):
+            ready.wait()
+        return [row for future in timed for row in future.result()]
+
+
+def measure(tiny: bool) -> Iterator[dict[str, Any]]:
+    """The results, part by part."""
     sizes, seeds, length = (_TINY, 2, 2) if tiny else ({}, 8, 50)
     modes = ["eager", "compiled"][: (1 if tiny else 2) * machine.has_torch()]
     # Those that take longest to prepare are dealt out first.
     forms = sorted(_forms(sizes, seeds, length, modes), key=lambda f: (f.mode == "eager", f.mode))
-    workers, spawning = min(devices.cores(), len(forms)), multiprocessing.get_context("spawn")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        spawning.Manager() as manager,
-        concurrent.futures.ThreadPoolExecutor() as threads,
-    ):
-        whole = _WholeRuns(jobs.PAEDNET.but(**sizes), seeds, folder)
-        quiet, ready = manager.Lock(), manager.Barrier(workers + 1, timeout=1800)
-        with concurrent.futures.ProcessPoolExecutor(workers, spawning) as pool:
-            timed = [
-                pool.submit(_time_forms, forms[i::workers], quiet, ready) for i in range(workers)
-            ]
-            for future in timed:  # One that crashes must not leave the others waiting.
-                future.add_done_callback(lambda done: ready.abort() if done.exception() else None)
-            concurrent.futures.wait(map(threads.submit, whole.untimed()))
-            with contextlib.suppress(threading.BrokenBarrierError):
-                ready.wait()
-            rows = [row for future in timed for row in future.result()]
+    with tempfile.TemporaryDirectory() as folder:
+        whole = _WholeRuns(jobs.PAEDNET.but(**sizes), seeds, folder, tiny)
+        rows = _time_side_by_side([f for f in forms if f.job.view != "full"], whole.untimed())
+        yield {"ratios": _ratios(rows), "steps": rows}
         eager = [r for r in rows if (r["case"], r["mode"]) == ("classifier_step", "eager")]
-        layout = min(eager, key=lambda row: row.get("step_s", 1e9))["name"] if eager else None
-        return {"ratios": _ratios(rows), **whole.timed(layout), "steps": rows}
+        yield whole.timed(
+            min(eager, key=lambda row: row.get("step_s", 1e9))["name"] if eager else None
+        )
+    # These each take gigabytes, so they have the device to themselves.
+    rows += _time_side_by_side([f for f in forms if f.job.view == "full"], [])
+    yield {"ratios": _ratios(rows), "steps": rows} | machine.describe()
 
 
 def main() -> None:
@@ -192,9 +207,10 @@ def main() -> None:
     if not arguments.tiny and devices.accelerators()[0] == "cpu":
         parser.error("JAX finds no accelerator. On a CPU, use benchmarks/run.py, or --tiny.")
     os.environ["PSRMOE_PACE"] = "accelerator"
-    results = measure(arguments.tiny) | machine.describe()
-    results["seconds"] = time.perf_counter() - start
-    arguments.json.write_text(json.dumps(results, indent=1) + "\n")
+    results: dict[str, Any] = {}
+    for part in measure(arguments.tiny):
+        results |= part | {"seconds": time.perf_counter() - start}
+        arguments.json.write_text(json.dumps(results, indent=1) + "\n")
     print(json.dumps({key: value for key, value in results.items() if key != "steps"}, indent=1))
 
 

@@ -56,7 +56,7 @@ def in_time(recordings: list[np.ndarray]) -> list[list[tuple[int, int]]]:
 PAEDNET = Job()
 DENOISER = Job(stage="denoiser")
 DENSENET = Job(denoiser="none")
-FULL_VIEW = Job(stage="denoiser", view="full", batch_size=8)
+FULL_VIEW = Job(stage="denoiser", view="full", batch_size=4)
 RGAFNET = Job(
     "rgafnet",
     window=2048,

@@ -72,10 +72,11 @@ class Setup:
 
     def run(
         self, seeds: Sequence[int], folder: Path, watch: Callable[[Stage], None]
-    ) -> list[tuple[np.ndarray, float]]:
-        """Train, calibrate and test as `psrmoe train` does. Each seed's weights and lowest score.
+    ) -> list[tuple[np.ndarray, float, int]]:
+        """Train, calibrate and test as `psrmoe train` does.
 
-        `watch` is called at each validation.
+        It gives each seed's weights, its lowest score, and the step that it resumed from. `watch`
+        is called at each validation.
         """
         job, every = self.job, self.job.steps // 3
         evaluator, held_out = (
@@ -106,7 +107,9 @@ class Setup:
             weights = validation.calibrated(journal.best_weights)
             conditions = [Condition("white", db, jobs.TEST_DRAWS, seed) for db in SNRS_DB]
             rows = evaluator.test(weights, self.data, windows, conditions)
-            results.append((weights, min(row["accuracy"] for row in rows)))
+            results.append(
+                (weights, min(row["accuracy"] for row in rows), journal.resumed_from_step)
+            )
         return results
 
 

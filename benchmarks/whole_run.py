@@ -57,7 +57,8 @@ def main(
 
     results = setup.run(seeds, Path(folder), watch)
     return {
-        "accuracy": [accuracy for _, accuracy in results],
+        "accuracy": [accuracy for _, accuracy, _ in results],
+        "resumed_from_step": results[0][2],
         "sha256": hashlib.sha256(results[0][0].tobytes()).hexdigest(),
     } | ({"gap_to_cpu": _gaps_to_the_cpu(setup, results[0][0])} if check else {})
 

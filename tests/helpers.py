@@ -15,6 +15,7 @@ from psrmoe.configs.loading import load_config
 from psrmoe.data.dataset import Dataset, Example
 from psrmoe.data.table import DATA_SETS
 from psrmoe.models.batch import AXIS
+from psrmoe.training import stages
 
 ROOT = Path(__file__).parents[1]
 OWN_MODEL = f"{ROOT}/examples/own_model.py:TinyCNN"
@@ -120,6 +121,11 @@ def on_devices(function, count):
     return lambda shared, batch: jax.device_get(
         mapped(shared, jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch))
     )
+
+
+def step_on_devices(network, stage, count):
+    step = stages.step_function(network, stage)
+    return on_devices(lambda state, draw: step(state, draw, 1e-3), count)
 
 
 def flip_bit(path, share=0.5):

@@ -13,8 +13,8 @@ from psrmoe import InputError, experiment, runs
 from psrmoe.base.errors import DivergedError
 from psrmoe.data import simulated
 from psrmoe.runs.setup import Experiment
-from psrmoe.training.batches import Sampler
-from psrmoe.training.loop import Trainer
+from psrmoe.training.journal import Journal
+from psrmoe.training.sampling import Sampler
 from tests.helpers import TINY, config, contents, saved_step, scalars, serve
 
 pytestmark = pytest.mark.trains
@@ -106,15 +106,15 @@ def test_the_default_workdir_follows_the_data(finished):
 def test_neither_the_target_snr_nor_the_test_part_reaches_training_or_selection(
     tmp_path, monkeypatch
 ):
-    spec, seen, draw = "baseline:spectrum,rgafnet,demo", set(), Sampler.draw
+    spec, seen, draw = "baseline:spectrum,rgafnet,demo", set(), Sampler._on_host
     levels = {"noise.train_snr_db": "-4,-6,-8", "noise.clean_share": 0, "data.split": "time"}
 
     def spy(self, *arguments):
         drawn = draw(self, *arguments)
-        seen.update(drawn.snr_db.tolist())
+        seen.update(drawn.snr_db.flat)
         return drawn
 
-    monkeypatch.setattr(Sampler, "draw", spy)
+    monkeypatch.setattr(Sampler, "_on_host", spy)
     first = run(tmp_path / "a", levels | {"noise.test_snr_db": -10}, spec)
     assert seen == {-4, -6, -8}
     prepared = Experiment.prepare(config(spec, levels))
@@ -153,14 +153,14 @@ def test_shuffled_labels_score_near_chance(tmp_path, monkeypatch):
 
 
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(finished, tmp_path, monkeypatch):
-    draw = Sampler.draw
+    draws = Sampler.draws
 
-    def poisoned(self, count, *seeds):
-        drawn = draw(self, count, *seeds)
-        return drawn._replace(windows=drawn.windows * np.nan) if seeds[-1] == 50 else drawn
+    def poisoned(self, count, seeds, stream, steps):
+        drawn = draws(self, count, seeds, stream, steps)
+        return drawn._replace(windows=drawn.windows * np.nan) if 50 in steps else drawn
 
     with monkeypatch.context() as patch:
-        patch.setattr(Sampler, "draw", poisoned)
+        patch.setattr(Sampler, "draws", poisoned)
         with pytest.raises(DivergedError, match=r"NaN.*checkpoint, of step 40, is kept"):
             run(tmp_path)
     assert saved_step(tmp_path) == 40
@@ -168,13 +168,15 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(finished, tmp_pa
 
 
 def test_early_stopping_keeps_the_best_weights(tmp_path, monkeypatch):
-    validated, validate = {}, Trainer._validate
+    validated, validate = {}, Journal.validate
 
-    def spy(self, stage, scorer, state):
-        validated[int(state.steps)] = self._network.layout.unpack(np.array(state.average))
-        validate(self, stage, scorer, state)
+    def spy(self, stage, weights):
+        validated[self.progress.step] = layout.unpack(weights)
+        validate(self, stage, weights)
 
-    monkeypatch.setattr(Trainer, "_validate", spy)
+    layout = Experiment.prepare(config("baseline:spectrum,demo")).network.layout
+
+    monkeypatch.setattr(Journal, "validate", spy)
     settings = {"train.learning_rate": 30, "train.steps": 2000, "train.warmup_share": 0.9}
     folder = run(tmp_path, settings | {"train.patience": 2, "noise.train_snr_db": -25})
     (stage,) = folder.metrics()["stages"]

@@ -14,7 +14,7 @@ from psrmoe.configs import arguments, rgafnet
 from psrmoe.data import arrays, manifest, simulated
 from psrmoe.models import code
 from psrmoe.runs.setup import Experiment
-from psrmoe.training.batches import Sampler
+from psrmoe.training.sampling import Sampler
 from tests.helpers import OWN_MODEL, metrics_of
 
 pytestmark = pytest.mark.trains
@@ -161,19 +161,18 @@ def test_starting_weights_must_fit_and_are_part_of_the_run(source, tmp_path):
 
 
 def test_a_refit_ships_a_model_of_all_the_data_beside_the_honest_scores(tmp_path, monkeypatch, cli):
-    trained_on, draw = [], Sampler.draw
+    trained_on, draw = [], Sampler.draws
 
-    def spy(self, count, *seeds):
-        if len(seeds) == 4:
-            trained_on.append(len(self.windows))
-        return draw(self, count, *seeds)
+    def spy(self, *arguments):
+        trained_on.append(len(self.windows))
+        return draw(self, *arguments)
 
     plain = train(None, data__name="simulated")
-    monkeypatch.setattr(Sampler, "draw", spy)
+    monkeypatch.setattr(Sampler, "draws", spy)
     shipped = train(None, workdir=tmp_path, data__name="simulated", train__refit=True)
     assert shipped.metrics["test"] == plain.metrics["test"]
     assert "before the refit" in shipped.metrics["notes"][-1]
-    assert len(trained_on) == 120 and trained_on[-1] > 1.25 * trained_on[0]
+    assert len(set(trained_on)) == 2 and trained_on[-1] > 1.25 * trained_on[0]
     assert (shipped.weights["model/head/kernel"] != plain.weights["model/head/kernel"]).all()
     assert shipped.weights["temperature"] == plain.weights["temperature"]
     assert json.loads(cli("evaluate", tmp_path, "--json").out)["test"] == plain.metrics["test"]

@@ -28,10 +28,12 @@ def _modes(eager_only: bool) -> dict[str, bool]:
     return {"eager": False} | ({} if eager_only else {"compiled": True})
 
 
-def steps(job: Job, layout: str, compiled: bool, length: int) -> timing.Call:
-    """Each call takes `length` steps, and waits for them."""
+def steps(job: Job, layout: str, compiled: bool, length: int, warm: bool = False) -> timing.Call:
+    """Each call takes `length` steps, and waits for them. A `warm` one has compiled already."""
     peer, feed = training.network(job, layout), training.Feed(job, job.recordings())
     step = training.stepper(job, peer, feed, job.steps, compiled)
+    for _ in range(warm * (training.WARM_UP + 1)):
+        step()
 
     def call() -> None:
         for _ in range(length):

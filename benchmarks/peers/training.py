@@ -1,6 +1,7 @@
 """Training in PyTorch as an expert would write it: all on the device, and on a GPU in one graph."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -18,7 +19,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = True
 torch.backends.cudnn.benchmark = True
 _LAYOUTS = {"contiguous": torch.contiguous_format, "channels-last": torch.channels_last}
-_WARM_UP = 3  # Steps before a graph is captured
+WARM_UP = 3  # Steps before a graph is captured
 
 
 def layouts(job: Job) -> list[str]:
@@ -60,7 +61,7 @@ def logits(job: Job, peer: nn.Module, windows: Tensor) -> Tensor:
 
 
 def add_noise(standard: Tensor, snr_db: Tensor) -> Tensor:
-    return standard + torch.randn_like(standard) * 10 ** (-snr_db[:, None] / 20)
+    return standard + torch.randn_like(standard) * (snr_db[:, None] * (-math.log(10) / 20)).exp()
 
 
 class Feed:
@@ -135,14 +136,14 @@ def stepper(
     graph, calls, side = torch.cuda.CUDAGraph(), itertools.count(), torch.cuda.Stream()
 
     def replayed() -> None:
-        if (number := next(calls)) < _WARM_UP:
+        if (number := next(calls)) < WARM_UP:
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
                 step()
             torch.cuda.current_stream().wait_stream(side)
             return
-        if number == _WARM_UP:
-            with torch.cuda.graph(graph):
+        if number == WARM_UP:
+            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
                 step()
         graph.replay()
 

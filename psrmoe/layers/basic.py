@@ -9,6 +9,7 @@ from flax import nnx
 from jax import lax
 
 from psrmoe.base.shapes import Array, Float
+from psrmoe.dsp.platforms import by_platform
 from psrmoe.layers.conv import convolve, convolve_wide, plain_convolve
 from psrmoe.layers.norm import BatchNorm, along_channels
 
@@ -98,7 +99,10 @@ class Conv(nnx.Module):
         kernel = self.kernel[...].astype(x.dtype)
         *taps, inputs, outputs = kernel.shape
         if math.prod(taps) == 1:
-            x = lax.slice(x, (0,) * x.ndim, x.shape, (1, *(self.stride for _ in taps), 1))
+            if self.stride > 1:
+                x = lax.slice(x, (0,) * x.ndim, x.shape, (1, *(self.stride for _ in taps), 1))
+                # XLA's GPU compiler aborts when it fuses a strided slice into a matmul (JAX 0.11).
+                x = by_platform(x, cpu=jnp.asarray, gpu=lax.optimization_barrier, plain=jnp.asarray)
             y = x.reshape(-1, inputs) @ kernel.reshape(inputs, outputs)
             y = y.reshape(*x.shape[:-1], outputs)
         elif self.stride == 1 and all(n % 2 for n in taps):

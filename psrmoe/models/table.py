@@ -54,29 +54,29 @@ MODELS = {
         {"train.entropy_weight": 0.2},
         protocol="rgafnet",
     ),
-    "densenet_1d": Entry("1-D DenseNet", "paednet.densenet:DenseNet", ABLATION, (1e-2, 1e-2)),
+    "densenet_1d": Entry("1-D DenseNet", "paednet.densenet:DenseNet", ABLATION, (3e-3, 1e-2)),
     "duf_net": Entry("DUF-Net", "rgafnet.model:DUFNet", ABLATION, traits=(CROPS,)),
     "improved_wdcnn": Entry(
         "Improved WDCNN", "rgafnet.model:ImprovedWDCNN", ABLATION, traits=(CROPS,)
     ),
     "wdcnn": Entry("WDCNN", "baselines.wdcnn:WDCNN", FAITHFUL, (1e-2, 1e-2)),
-    "drsn": Entry("DRSN", "baselines.drsn:DRSN", FAITHFUL, (3e-2, 3e-2), (WIDTH,)),
+    "drsn": Entry("DRSN", "baselines.drsn:DRSN", FAITHFUL, (1e-2, 3e-2), (WIDTH,)),
     # Its contrastive loss needs windows of one class and one SNR.
     "darm": Entry(
-        "DARM", "baselines.darm:DARM", FAITHFUL, (3e-2, 3e-2), settings={"train.mixup": 0.0}
+        "DARM", "baselines.darm:DARM", FAITHFUL, (1e-2, 3e-2), settings={"train.mixup": 0.0}
     ),
     "cnn_lstm": Entry("CNN-LSTM", "baselines.cnn_lstm:CNNLSTM", LIKELY, (1e-2, 1e-2)),
     "resnet": Entry("ResNet-18", "baselines.resnet:ResNet", LIKELY, (1e-3, 1e-3)),
     "resnet_small": Entry("Small ResNet", "baselines.resnet:SmallResNet", LIKELY, (1e-2, 1e-2)),
-    "mscnn": Entry("MSCNN", "baselines.mscnn:MSCNN", LIKELY, (1e-1, 1e-1)),
+    "mscnn": Entry("MSCNN", "baselines.mscnn:MSCNN", LIKELY, (3e-2, 1e-1)),
     "cwt_efficientnet": Entry(
-        "CWT-EfficientNet", "baselines.cwt_efficientnet:CWTEfficientNet", STAND_IN, (3e-3, 3e-3)
+        "CWT-EfficientNet", "baselines.cwt_efficientnet:CWTEfficientNet", STAND_IN, (1e-2, 3e-3)
     ),
-    "sc_capsenet": Entry("SC-CAPSENET", "baselines.sc_capsenet:SCCapseNet", STAND_IN, (3e-2, 3e-2)),
+    "sc_capsenet": Entry("SC-CAPSENET", "baselines.sc_capsenet:SCCapseNet", STAND_IN, (1e-2, 3e-2)),
     "sl_transformer": Entry(
         "SL Transformer", "baselines.sl_transformer:SLTransformer", STAND_IN, (3e-3, 3e-3)
     ),
-    "mlsca": Entry("MLSCA", "baselines.mlsca:MLSCA", STAND_IN, (1e-2, 1e-2)),
+    "mlsca": Entry("MLSCA", "baselines.mlsca:MLSCA", STAND_IN, (1e-1, 1e-2)),
     "mdcae_cacnn": Entry("MDCAE-CACNN", "baselines.mdcae_cacnn:MDCAECACNN", STAND_IN, (3e-3, 3e-3)),
     "spectrum": Entry("spectrum", "baselines.controls:Spectrum", CONTROL, (3e-3, 3e-3)),
     "rms": Entry(

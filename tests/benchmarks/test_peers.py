@@ -1,8 +1,8 @@
 """The peers do the same work as psrmoe, so that their times can be compared."""
 
 import dataclasses
+import functools
 import json
-import os
 import subprocess
 import sys
 import types
@@ -11,17 +11,17 @@ import jax
 import numpy as np
 import optax
 import pytest
+from flax import nnx
 
 import psrmoe
-from benchmarks import cases, ours, timing
+from benchmarks import cases, jobs, ours, timing
 from benchmarks.peers import numpy_maps
-from psrmoe.models.network import Network
-from psrmoe.serving.model import Model
+from psrmoe.configs.keys import flatten
 from psrmoe.training import stages
-from tests.helpers import ROOT
+from tests.helpers import ROOT, config, on_devices
 
 WINDOWS = np.random.default_rng(0).standard_normal((4, 2048), np.float32).cumsum(axis=1)
-JOBS = {"denoiser": ours.DENOISER_JOB, "densenet": ours.DENSENET_JOB, "rgafnet": ours.RGAFNET_JOB}
+JOBS = {"denoiser": jobs.DENOISER, "classifier": jobs.PAEDNET, "rgafnet": jobs.RGAFNET}
 
 
 @pytest.fixture
@@ -54,49 +54,67 @@ def test_numpy_maps_agree():
     )
 
 
-@pytest.mark.parametrize("spec", [ours.PAEDNET, ours.RGAFNET], ids=lambda spec: spec.name)
-def test_predictions_agree(forms, spec):
-    network, x = Network(spec), WINDOWS[:, : spec.window]
-    weights = network.layout.unpack(lively_weights(network))
-    expected = np.log(Model(network, weights, list("0123456789"), 1, {}).probabilities(x))
+@pytest.mark.parametrize(("job", "spec"), [(jobs.PAEDNET, "paednet"), (jobs.RGAFNET, "rgafnet")])
+def test_the_jobs_are_the_shipped_defaults(job, spec):
+    shipped = {key.rpartition(".")[2]: value for key, value in flatten(config(spec)).items()}
+    own = {name: value for name, value in dataclasses.asdict(job).items() if name in shipped}
+    assert len(own) > 15 and own == {name: shipped[name] for name in own}
+
+
+@pytest.mark.parametrize("job", [jobs.PAEDNET, jobs.RGAFNET], ids=lambda job: job.model)
+def test_predictions_agree(forms, job):
+    setup, x = ours.Setup(job), WINDOWS[:, : job.window]
+    model = setup.model(lively_weights(setup.network))
+    expected = np.log(model.probabilities(x))
     assert np.ptp(expected, axis=0).max() > 0.01
-    for _, peer in forms.networks(spec, weights):
-        np.testing.assert_allclose(
-            np.log(forms.predictor(spec, peer.eval(), x, 2)()), expected, atol=2e-4
-        )
+    for layout in forms.training.layouts(job):
+        peer = forms.with_weights(job, layout, model.weights).eval()
+        predict = forms.predictor(functools.partial(forms.training.logits, job, peer), x, 2)
+        np.testing.assert_allclose(np.log(predict()), expected, atol=2e-4)
 
 
 @pytest.mark.parametrize("name", JOBS)
-def test_losses_and_gradients_agree(forms, name):
-    job = JOBS[name]
-    network = Network(job.spec)
-    stage, vector = job.stage(network), lively_weights(network)
-    update = dataclasses.replace(stage.updates[0], optimizer=optax.sgd(1.0))
-    stage = dataclasses.replace(stage, updates=(update,))
+def test_losses_and_steps_agree(forms, name):
+    import torch
+
+    setup = ours.Setup(job := JOBS[name].but(warmup_share=0))
+    network, vector = setup.network, lively_weights(setup.network)
     # The two libraries draw different noise, so there is none.
-    draw = job.sampler().draw(8, 0)._replace(snr_db=np.full(8, np.inf, np.float32))
-    state, terms = stages.make_step(network, stage)(
-        stages.initial_state(network, stage, vector.copy()), draw
+    draw = setup.sampler.draw(8)._replace(snr_db=np.full(8, np.inf, np.float32))
+    step = stages.step_function(network, setup.stage)
+    state = stages.initial_state(network, setup.stage, vector)
+    state, terms = on_devices(lambda *given: step(*given, job.learning_rate), 2)(state, draw)
+    momentum = network.layout_of(nnx.Param, setup.stage.updates[0].filter).unpack(
+        optax.tree.get(state.optimizers, "mu")
     )
-    _, expected = next(
-        forms.networks(job.spec, network.layout.unpack(vector - jax.device_get(state.weights)))
+    layouts, unpack = forms.training.layouts(job), network.layout.unpack
+    gradients, after = (
+        forms.with_weights(job, layouts[0], own).parameters()
+        for own in (
+            unpack(0 * vector) | {k: 10 * x for k, x in momentum.items()},
+            unpack(state.weights),
+        )
     )
-    for _, peer in forms.networks(job.spec, network.layout.unpack(vector)):
-        loss = forms.loss_of(job.spec, peer)[1](*forms.batch_on_device(job, draw))
+    expected = [*zip(gradients, after, strict=True)]
+    given = draw.windows, draw.label.astype(int), draw.snr_db, draw.shift, draw.sign, draw.own_share
+    for layout in layouts:
+        peer = forms.with_weights(job, layout, unpack(vector))
+        optimizer = forms.training.Optimizer(forms.training.learning_part(job, peer), job, 9, False)
+        loss = forms.training.loss(job, peer, *(torch.tensor(x).to(forms.DEVICE) for x in given))
         loss.backward()
         assert loss.item() == pytest.approx(float(terms["loss"]), rel=1e-3)
-        for (key, own), gradient in zip(
-            peer.named_parameters(), expected.parameters(), strict=True
-        ):
+        for (key, own), (gradient, _) in zip(peer.named_parameters(), expected, strict=True):
             error = gradient if own.grad is None else own.grad - gradient
             assert error.norm() <= 0.02 * gradient.norm() + 1e-5, key
-
-
-def test_several_steps_a_dispatch_train():
-    job = ours.Job(dataclasses.replace(ours.RGAFNET, name="spectrum"), batch_size=8)
-    single, scanned = ours.Step(job)(), ours.Step(job, steps=3)()
-    assert scanned["loss"].shape == (3,)
-    assert float(scanned["loss"][0]) == pytest.approx(float(single["loss"]), rel=1e-5)
+        before = [own.detach().clone() for own in peer.parameters()]
+        optimizer.step()
+        for (key, own), start, (_, end) in zip(
+            peer.named_parameters(), before, expected, strict=True
+        ):
+            if (
+                key.endswith("weight") and own.ndim == 4
+            ):  # Muon's. Adam's first step is only a sign.
+                assert (own - end).norm() <= 0.05 * (end - start).norm(), key
 
 
 def test_the_ratio_is_against_the_peers_fastest_form(monkeypatch):
@@ -119,11 +137,9 @@ def test_the_ratio_is_against_the_peers_fastest_form(monkeypatch):
     )
 
 
-def test_the_benchmark_runs_without_the_libraries_that_only_training_needs(tmp_path):
-    absent = "jaxtyping ml_collections tensorflow_datasets "
-    absent += "platformdirs tqdm tensorboard pooch matplotlib"
-    for name in absent.split():
-        (tmp_path / f"{name}.py").write_text("raise ModuleNotFoundError(__name__)")
+def test_the_benchmark_runs_without_the_libraries_that_only_training_needs(
+    tmp_path, core_libraries_only
+):
     command = [
         sys.executable,
         ROOT / "benchmarks/run.py",
@@ -131,9 +147,7 @@ def test_the_benchmark_runs_without_the_libraries_that_only_training_needs(tmp_p
         "--rounds=1",
         "--json=rows.json",
     ]
-    subprocess.run(
-        command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True
-    )
+    subprocess.run(command, cwd=tmp_path, env=core_libraries_only, check=True)
     (row,) = json.loads((tmp_path / "rows.json").read_text())
     assert 0 < row["ours_s"] < 60 and 0 < row["peer_s"] < 60
     assert (row["case"], row["peer"], row["versions"]["jax"]) == (

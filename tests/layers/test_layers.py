@@ -5,7 +5,8 @@ import pytest
 from flax import nnx
 from scipy import signal
 
-from psrmoe.layers import conv, norm, pooling
+from psrmoe.dsp.platforms import PLAIN, only_for
+from psrmoe.layers import conv, conv_gpu, norm, pooling
 from psrmoe.layers.basic import WideConv
 
 
@@ -47,9 +48,46 @@ def test_convolve_matches_xla(shapes):
 
 
 @pytest.mark.parametrize("batch", [1, 3])
-def test_convolve_each_matches_xla(batch):
-    inputs = arrays((batch, 5, 7, 4), (batch, 3, 3, 4, 4))
-    assert_same_value_and_gradients(conv.convolve_each, conv.plain_convolve_each, *inputs)
+def test_convolve_mix_matches_xla(batch):
+    inputs = arrays((batch, 5, 6, 4), (batch, 3), (3, 3, 3, 4, 4))
+    assert_same_value_and_gradients(conv.convolve_mix, conv_gpu.mix_grouped, *inputs)
+
+
+@pytest.mark.parametrize("name", conv_gpu.MIX_FORMS)
+def test_each_gpu_form_of_the_mix_is_the_gated_sum_of_the_experts(name):
+    def plain(x, gates, experts):
+        each = jnp.stack([conv.plain_convolve(x, kernel) for kernel in experts])
+        return jnp.einsum("be,ebhwo->bhwo", gates, each)
+
+    with only_for("gpu"), conv_gpu.mix_form(name):
+        inputs = arrays((2, 5, 6, 4), (2, 3), (3, 3, 5, 4, 2))
+        assert_same_value_and_gradients(conv.convolve_mix, plain, *inputs)
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(2, 5, 6, 4), (3, 5, 4, 2)],
+        [(2, 1, 6, 1), (3, 3, 1, 4)],
+        [(2, 9, 3), (5, 3, 2)],
+        [(2, 40, 2), (33, 2, 2)],
+    ],
+)
+def test_the_gpus_convolutions_match_xla(shapes):
+    with only_for("gpu"):
+        assert_same_value_and_gradients(conv.convolve, conv.plain_convolve, *arrays(*shapes))
+
+
+@pytest.mark.parametrize(("samples", "width", "stride"), [(64, 16, 8), (70, 33, 4), (39, 5, 5)])
+def test_the_gpus_wide_convolution_matches_xla(samples, width, stride):
+    def on(backend):
+        def form(x, kernel):
+            with only_for(backend):
+                return conv.convolve_wide(x, kernel, stride)
+
+        return form
+
+    assert_same_value_and_gradients(on("gpu"), on(PLAIN), *arrays((2, samples), (width, 3)))
 
 
 @pytest.mark.parametrize("stride", [8, 32])

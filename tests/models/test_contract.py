@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 
 import jax
 import jax.extend
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 from psrmoe import InputError
-from psrmoe.dsp.platforms import plain_only
+from psrmoe.dsp.platforms import PLAIN, only_for
 from psrmoe.models.batch import AXIS
 from psrmoe.models.network import Network
 from psrmoe.models.paednet.sizes import DenoiserSizes, MapView
@@ -59,8 +60,8 @@ def test_each_stage_computes_in_bfloat16_and_keeps_its_state_in_float32(name):
         trace = jax.make_jaxpr(
             stages.step_function(network, stage), axis_env=[(AXIS, 1)], return_shape=True
         )
-        with plain_only(True):  # A CPU's own forms take several times as long to trace.
-            jaxpr, (after, terms) = trace(state, draw)
+        with only_for(PLAIN):  # A CPU's own forms take several times as long to trace.
+            jaxpr, (after, terms) = trace(state, draw, 1.0)
         assert (after.weights.shape, after.weights.dtype) == ((network.layout.size,), np.float32)
         assert {leaf.dtype.name for leaf in jax.tree.leaves(after)} == {"float32", "int32"}
         assert (terms["loss"].shape, terms["loss"].dtype) == ((), np.float32)
@@ -77,13 +78,19 @@ def test_each_stage_computes_in_bfloat16_and_keeps_its_state_in_float32(name):
 def test_probabilities_depend_on_the_window_alone(name):
     network = experiment_of(name, {"model.test_views": 2}).network
     weights = lively_weights(network, gain=2 if name == "cwt_efficientnet" else 1)  # It is deep.
-    predict = jax.jit(lambda weights, x: network.bind(weights)(x), compiler_options=RUN_ONCE)
-    together = predict(weights, WINDOWS)
+
+    @functools.partial(jax.jit, compiler_options=RUN_ONCE)
+    def both(weights, x):
+        predictor = network.bind(weights)
+        return predictor(x), jax.nn.softmax(predictor.examine(x, x).logits)
+
+    together, examined = both(weights, WINDOWS)
+    np.testing.assert_allclose(examined, together, atol=1e-6)  # What is tested is what is served.
     assert together.shape == (3, 4)
     np.testing.assert_allclose(together.sum(axis=1), 1, rtol=1e-5)
     assert np.abs(together[0] - together[1]).max() > 0
     others = np.stack([WINDOWS[2], 0 * WINDOWS[0], 1e3 * WINDOWS[1] + 50])
-    apart = predict(weights, others)
+    apart = both(weights, others)[0]
     assert np.isfinite(apart).all()
     np.testing.assert_allclose(apart[0], together[2], atol=1e-6)
     if name != "rms":

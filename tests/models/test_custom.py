@@ -14,7 +14,7 @@ import psrmoe
 from psrmoe import InputError, runs
 from psrmoe.runs.setup import Experiment
 from psrmoe.training import stages
-from tests.helpers import OWN_MODEL, ROOT, config, on_devices
+from tests.helpers import OWN_MODEL, ROOT, config, step_on_devices
 
 SOURCE = (ROOT / "examples/own_model.py").read_text()
 
@@ -64,9 +64,7 @@ def test_flaxs_norms_give_the_same_step_on_any_number_of_devices(tmp_path):
         stages.initial_state(network, stage, network.initial_weights(0)),
         experiment.sampler.draw(8, 0),
     )
-    one, four = (
-        on_devices(stages.step_function(network, stage), n)(state, draw)[0] for n in (1, 4)
-    )
+    one, four = (step_on_devices(network, stage, n)(state, draw)[0] for n in (1, 4))
     np.testing.assert_allclose(four.weights, one.weights, atol=1e-4)
     assert network.layout.unpack(one.weights)["model/norm/mean"].any()
     assert network.layout.unpack(one.weights)["model/fixed"].tolist() == [1, 1]

@@ -9,7 +9,7 @@ import pytest
 import psrmoe
 from psrmoe import edge, runs
 from psrmoe.dsp import descriptors
-from psrmoe.dsp.platforms import plain_only
+from psrmoe.dsp.platforms import PLAIN, only_for
 from psrmoe.runs import reference
 from psrmoe.runs.setup import Experiment
 from psrmoe.serving import export
@@ -62,7 +62,7 @@ def test_both_exports_match_the_live_model_at_two_batch_sizes(spec, cli, tmp_pat
 @pytest.mark.parametrize("samples", [2048, 1100, 101])
 def test_the_exported_spectrum_is_the_ffts(samples):
     x = np.random.default_rng(0).standard_normal((2, samples), np.float32)
-    with plain_only(True):
+    with only_for(PLAIN):
         power = jax.jit(descriptors.power_spectrum)(x)
     np.testing.assert_allclose(power, np.abs(np.fft.rfft(x)) ** 2 / samples, atol=1e-4)
 

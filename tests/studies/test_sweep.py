@@ -3,6 +3,7 @@ import csv
 import shlex
 import shutil
 
+import filelock
 import numpy as np
 import psutil
 import pytest
@@ -11,7 +12,7 @@ from psrmoe import InputError, main
 from psrmoe.configs import sweeps
 from psrmoe.configs.loading import load_config
 from psrmoe.data import simulated
-from psrmoe.studies import plans, sweep
+from psrmoe.studies import plans, sweep, worker
 from psrmoe.studies.published import published
 from tests.helpers import OWN_MODEL, ROOT, kill_when, saved_step, serve, start
 
@@ -114,17 +115,50 @@ def test_every_shipped_sweep_plans_on_any_data_and_has_the_control(data, tmp_pat
 
 
 def test_shards_cover_each_run_once_and_sweeps_share_runs():
-    planned = plans.make_plans(["paednet_table3", "paednet_table5", "paednet_table4:cwru"], {})
+    planned = plans.make_plans(["paednet_table3", "paednet_table1", "paednet_table4:cwru"], {})
     assert len(planned) == 2
     names = [run.name for i in range(5) for run in sweep.share_of(planned, (i, 5))]
-    assert len(names) == len(set(names)) == 3 * (5 + 5 - 2)
+    assert len(names) == len(set(names)) == 3 * (5 + 10 - 2)
 
 
 def test_each_gpu_gets_a_run_of_its_own(monkeypatch):
-    monkeypatch.setattr(sweep.devices, "accelerators", lambda: ("gpu", 2))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
-    assert sweep.worker_environments(None) == [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in "47"]
-    assert len(sweep.worker_environments(1)) == 1
+    assert sweep.worker_environments("gpu", 2, None) == [
+        {"CUDA_VISIBLE_DEVICES": gpu} for gpu in "47"
+    ]
+    assert len(sweep.worker_environments("gpu", 2, 1)) == 1
+    sharing = sweep.worker_environments("gpu", 2, 3)
+    assert [own["CUDA_VISIBLE_DEVICES"] for own in sharing] == ["4", "7", "4"]
+    assert {own["XLA_PYTHON_CLIENT_PREALLOCATE"] for own in sharing} == {"false"}
+
+
+def test_a_job_holds_seeds_of_one_row():
+    planned = sweep.share_of(plans.make_plans(["paednet_table3"], {}, seeds=range(5)), (0, 1))
+    assert sweep.jobs_of(planned, 1) == [[run] for run in planned]
+    jobs = sweep.jobs_of(planned, 3)
+    assert [[run.seed for run in job] for job in jobs] == 5 * [[0, 1, 2]] + 5 * [[3, 4]]
+    assert all(len({run.row for run in job}) == 1 for job in jobs)
+
+
+@pytest.mark.trains
+def test_one_worker_takes_many_runs_and_each_seed_gets_its_own_outcome(
+    spec, cli, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PSRMOE_PACE", "accelerator")
+    started, popen = [], worker.subprocess.Popen
+    monkeypatch.setattr(
+        worker.subprocess, "Popen", lambda *a, **k: started.append(a) or popen(*a, **k)
+    )
+    # Another process holds seed 1, which stops the job that it is in, but not seed 0.
+    held = plans.make_plans([spec.partition("=")[2]], {})[0].runs[1].workdir(tmp_path)
+    with filelock.FileLock(held / ".lock"):
+        error = cli("sweep", spec, "--workdir", tmp_path, "--jobs=1", status=1).err
+    assert "1 failed" in error and "Another process is training" in error
+    assert len([*tmp_path.glob("runs/*seed0/metrics.json")]) == 1
+    started.clear()
+    cli("sweep", spec, "--workdir", tmp_path, "--jobs=1", "--seeds=1,2")
+    assert len(started) == 1 and report_of(tmp_path)[0][0]["seeds"] == "3"
+    assert "trained together" in next(tmp_path.glob("logs/*seed2.log")).read_text()
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ from scipy import special, stats
 
 from psrmoe.runs.setup import Experiment
 from psrmoe.training.conditions import Condition
-from psrmoe.training.evaluation import Evaluator, fit_temperature
+from psrmoe.training.evaluation import Evaluator
+from psrmoe.training.validation import fit_temperature
 from tests.helpers import config
 
 

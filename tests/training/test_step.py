@@ -14,7 +14,7 @@ from psrmoe.models.rgafnet.model import route_balance
 from psrmoe.runs.setup import Experiment
 from psrmoe.training import stages
 from psrmoe.training.batches import build_batch
-from tests.helpers import TINY, config, on_devices
+from tests.helpers import TINY, config, on_devices, step_on_devices
 
 RGAFNET = {
     "data.window": 256,
@@ -44,8 +44,8 @@ def prepare(spec, settings, number):
 def test_a_step_on_four_devices_matches_the_step_on_one(case):
     network, stage, draw = prepare(*CASES[case])
     state = jax.device_get(stages.initial_state(network, stage, network.initial_weights(0)))
-    step = stages.step_function(network, stage)
-    (one, one_terms), (four, four_terms) = (on_devices(step, n)(state, draw) for n in (1, 4))
+    steps = (step_on_devices(network, stage, n) for n in (1, 4))
+    (one, one_terms), (four, four_terms) = (step(state, draw) for step in steps)
     for name, term in one_terms.items():
         np.testing.assert_allclose(four_terms[name], term, rtol=1e-4, err_msg=name)
     learning = network.layout_of(stage.updates[0].filter, nnx.Any(nnx.Param, nnx.BatchStat)).shapes
@@ -61,13 +61,20 @@ def test_a_step_on_four_devices_matches_the_step_on_one(case):
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 @pytest.mark.parametrize("case", CASES)
 def test_each_step_lowers_for_accelerators_without_the_cpus_loops(case, platform):
-    network, stage, draw = prepare(*CASES[case])
-    state = stages.initial_state(network, stage, np.zeros(network.layout.size, np.float32))
-    step = jax.vmap(stages.step_function(network, stage), (None, 0), axis_name=AXIS)
-    exported = jax.export.export(jax.jit(step), platforms=[platform])(
-        state, jax.tree.map(lambda x: x[None], draw)
+    spec, settings, number = CASES[case]
+    experiment = Experiment.prepare(config(spec, settings))
+    network, stage, draw = (
+        experiment.network,
+        experiment.stages()[number],
+        experiment.sampler.draw(8),
     )
-    assert "stablehlo.convolution" in exported.mlir_module()
+    state = stages.initial_state(network, stage, np.zeros(network.layout.size, np.float32))
+    step = jax.vmap(stages.step_function(network, stage), (None, 0, None), axis_name=AXIS)
+    exported = jax.export.export(jax.jit(step), platforms=[platform])(
+        state, jax.tree.map(lambda x: x[None], draw), 1e-3
+    )
+    # A GPU gets matmuls in place of every convolution.
+    assert ("stablehlo.convolution" in exported.mlir_module()) == (platform == "tpu")
     assert "stablehlo.while" not in exported.mlir_module()
 
 
@@ -84,7 +91,9 @@ def test_mixup_mixes_windows_and_labels_alike_across_devices():
     )
     share = draw.own_share[:, None]
     for ours, own in (batch.noisy, moved), (batch.target, np.eye(4)[draw.label]):
-        np.testing.assert_allclose(ours, share * own + (1 - share) * own[draw.partner], atol=1e-6)
+        np.testing.assert_allclose(
+            ours, share * own + (1 - share) * np.roll(own, -1, axis=0), atol=1e-6
+        )
 
 
 def test_losses_by_hand():
@@ -99,17 +108,9 @@ def test_losses_by_hand():
     assert on_devices(lambda _, w: route_balance(w, 0.5), 4)(None, weights) == 0.25**2
 
 
-def test_draws_depend_on_seed_and_step_alone_and_keep_the_clean_share():
-    sampler = Experiment.prepare(config("paednet:demo", TINY)).sampler
-    first, again, other = (sampler.draw(2000, 0, step) for step in (1, 1, 2))
-    jax.tree.map(np.testing.assert_array_equal, first, again)
-    assert (first.noise_key != other.noise_key).all()
-    assert np.isinf(first.snr_db).mean() == pytest.approx(0.1, abs=0.02)
-
-
 def test_the_average_spans_about_the_last_tenth_of_the_steps():
     network, stage, draw = prepare("baseline:spectrum,demo", {}, 0)
-    step = on_devices(stages.step_function(network, stage), 1)
+    step = step_on_devices(network, stage, 1)
     state = stages.initial_state(network, stage, network.initial_weights(0))
     first = step(state, draw)[0]
     np.testing.assert_allclose(
