@@ -181,7 +181,9 @@ def measure(tiny: bool) -> Iterator[dict[str, Any]]:
     sizes, seeds, length = (_TINY, 2, 2) if tiny else ({}, 8, 50)
     modes = ["eager", "compiled"][: (1 if tiny else 2) * machine.has_torch()]
     # Those that take longest to prepare are dealt out first.
-    forms = sorted(_forms(sizes, seeds, length, modes), key=lambda f: (f.mode == "eager", f.mode))
+    forms = sorted(
+        _forms(sizes, seeds, length, modes), key=lambda f: (f.mode == "eager", f.mode, f.job.stage)
+    )
     with tempfile.TemporaryDirectory() as folder:
         whole = _WholeRuns(jobs.PAEDNET.but(**sizes), seeds, folder, tiny)
         rows = _time_side_by_side([f for f in forms if f.job.view != "full"], whole.untimed())

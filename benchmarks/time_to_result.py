@@ -1,6 +1,6 @@
 """From a new process and an empty cache to a tested PaEDNet with its paper's score at -6 dB.
 
-Each recipe has the fewest steps at which its side reached that score on validation windows.
+docs/speed.md says how each side's steps and schedule were chosen.
 """
 
 import dataclasses

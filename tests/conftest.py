@@ -51,11 +51,10 @@ def isolated(tmp_path_factory):
         patch.setenv("no_proxy", "127.0.0.1")
         patch.delenv("PSRMOE_DATA", raising=False)
         patch.setattr(socket, "getaddrinfo", loopback_only)
-        from psrmoe.base import cache, compiling
+        from psrmoe.base import cache
         from psrmoe.training import parallel
 
         cache.cache_compiled_programs()
-        patch.setitem(compiling._OPTIONS, "cpu", {})  # The flags above decide.
         # Four devices on two busy cores mostly wait for each other. Runs in processes of their
         # own, and the tests of a step, use several.
         patch.setattr(parallel, "devices_for", lambda batch_size: jax.local_devices()[:1])

@@ -78,7 +78,7 @@ def scaled(factor):
 
 
 def test_a_class_from_a_notebook_brings_its_loss_and_options(tmp_path):
-    keys = {"model__options__bins": 5, "train__learning_rate": 0.3}
+    keys = {"model__options__bins": 5, "train__learning_rate": 0.3, "train__weight_decay": 0}
     model = train(model=scaled(1), workdir=tmp_path, **keys)
     assert model.weights["model/head/kernel"].shape == (5, 4)
     np.testing.assert_allclose(model.weights["model/head/bias"], 3, atol=0.2)

@@ -46,9 +46,7 @@ def main(
     snrs_db: Sequence[float] = jobs.SNRS_DB,
     files: Mapping[str, int] | None = None,
     compiled: bool = False,
-    part: int = 2,
 ) -> list[float]:
-    """With `part` 1, it scores the validation stretches, by which its schedule is tuned."""
     whole = jobs.Job(**job)
     recordings = _cwru(files) if files else whole.recordings()
     parts = [
@@ -63,7 +61,7 @@ def main(
             step = training.stepper(whole.but(stage=stage), peer, feed, steps, compiled)
             for _ in range(steps):
                 step()
-        scores.append(min(_accuracy(whole, peer, parts[part], snr_db) for snr_db in snrs_db))
+        scores.append(min(_accuracy(whole, peer, parts[2], snr_db) for snr_db in snrs_db))
     return scores
 
 

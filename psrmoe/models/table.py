@@ -66,7 +66,7 @@ MODELS = {
         "DARM", "baselines.darm:DARM", FAITHFUL, (1e-2, 3e-2), settings={"train.mixup": 0.0}
     ),
     "cnn_lstm": Entry("CNN-LSTM", "baselines.cnn_lstm:CNNLSTM", LIKELY, (1e-2, 1e-2)),
-    "resnet": Entry("ResNet-18", "baselines.resnet:ResNet", LIKELY, (1e-3, 1e-3)),
+    "resnet": Entry("ResNet-18", "baselines.resnet:ResNet", LIKELY, (3e-3, 1e-3)),
     "resnet_small": Entry("Small ResNet", "baselines.resnet:SmallResNet", LIKELY, (1e-2, 1e-2)),
     "mscnn": Entry("MSCNN", "baselines.mscnn:MSCNN", LIKELY, (3e-2, 1e-1)),
     "cwt_efficientnet": Entry(

@@ -53,9 +53,10 @@ class Worker:
         if (answer := process.stdout.readline()) == "null\n":
             return None
         self.stop()
+        process.stdout.close()
         if answer:
             return json.loads(answer)
-        if process.returncode < 0:
+        if process.wait() < 0:
             return f"killed by signal {-process.returncode}"
         text = Path(orders[0].log).read_text(encoding="utf-8", errors="replace")
         return text.strip().rpartition("\n")[2]

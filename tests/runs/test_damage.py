@@ -67,7 +67,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, part):
 
 @pytest.mark.parametrize("lost", ["model", "reference.json", "metrics.json", "internals.npz"])
 def test_the_same_command_rebuilds_what_was_lost(run, spectrum_run, monkeypatch, lost):
-    planned = PlannedRun("a", 0, "", (), config(SPEC, SETTINGS))
+    planned = PlannedRun("a", 0, "", SPEC, {}, config(SPEC, SETTINGS))
     if lost == "model":
         shutil.rmtree(run.path / lost)
     else:

@@ -44,7 +44,7 @@ def test_the_same_command_finds_its_run_in_a_later_release(run, next_release):
     ("spec", "settings", "message"),
     [
         (SPEC, SETTINGS | {"train.polish": 2}, "train.polish: 1 there, 2 now"),
-        (SPEC, SETTINGS | {"train.weight_decay": 0.5}, "weight_decay: 0.01 there, 0.5 now"),
+        (SPEC, SETTINGS | {"train.weight_decay": 0.5}, "weight_decay: 0.1 there, 0.5 now"),
         (SPEC, {"train.validate_every": 150}, "train.steps: 150 there, 500 now"),
         (f"{SPEC},paper", SETTINGS, "data.stride: None there, 1024 now"),
         ("baseline:spectrum,rgafnet,demo", SETTINGS, "protocol: paednet there"),
