@@ -18,7 +18,7 @@ GOAL, SNR_DB, SEEDS = 0.9398, -6.0, (0, 1, 2)
 OUR_RECIPE: dict[str, Any] = {"denoiser_steps": 30, "steps": 700}
 _RECIPES: dict[str, dict[str, Any]] = {
     "AdamW": OUR_RECIPE
-    | {"optimizer": "adamw", "steps": 1200, "learning_rate": 5e-3, "warmup_share": 0.1}
+    | {"optimizer": "adamw", "steps": 1500, "learning_rate": 5e-3, "warmup_share": 0.1}
     | {"weight_decay": 0.01},
     "our recipe": OUR_RECIPE,
 }

@@ -25,7 +25,8 @@ def options() -> dict[str, Any]:
 
 @functools.cache
 def _pool() -> concurrent.futures.ThreadPoolExecutor:
-    return concurrent.futures.ThreadPoolExecutor(devices.cores(), "compile")
+    # One compile keeps two cores busy. More at a time would only hold more memory.
+    return concurrent.futures.ThreadPoolExecutor(max(1, devices.cores() // 2), "compile")
 
 
 def in_background(lowered: jax.stages.Lowered) -> concurrent.futures.Future[jax.stages.Compiled]:
