@@ -2,7 +2,7 @@
 
     python -m psrmoe.main --config=configs/paednet.py[:cwru|pu|jnu|demo|own][,paper]
 
-On CWRU it takes about 5 minutes on two cores, and scores about 96% at -6 dB.
+On CWRU it takes about 100 s on two cores, and scores about 95.5% at -6 dB.
 """
 
 from ml_collections import ConfigDict
