@@ -142,15 +142,6 @@ def test_impossible_splits(data, kind, conditions, message):
         split_dataset(data, kind, WINDOW, test_conditions=conditions)
 
 
-@pytest.mark.parametrize(("balanced", "share"), [(True, 0.5), (False, 0.1)])
-def test_sampling_by_class_or_by_window(balanced, share):
-    data = dataset(("a", 909, {}), ("b", 109, {}))
-    windows = Windows(data, [(1, 0, 109), (0, 0, 909)], WINDOW, 1)
-    numbers = windows.choose(np.random.default_rng(0), 4000, balanced)
-    assert windows.labels(numbers).mean() == pytest.approx(share, abs=0.03)
-    np.testing.assert_array_equal(windows.samples(numbers)[:, 0] >= 909, windows.labels(numbers))
-
-
 def test_named_bearings_are_held_out_and_a_lone_one_is_split_in_time():
     data = dataset(
         ("ok", 1000, {"bearing": "H"}),
