@@ -56,14 +56,13 @@ def _fit(
         for one, validation, folder in zip(experiments, validations, folders, strict=True)
     ]
     trainer = Trainer(first.network, stages, first.sampler, settings)
+    journals = trainer.train(learners, evaluator.compile)
     return [
         (
             validation.calibrated(journal.best_weights),
             _facts(journal.progress.finished, journal.earlier_seconds, journal.resumed_from_step),
         )
-        for validation, journal in zip(
-            validations, trainer.train(learners, evaluator.compile), strict=True
-        )
+        for validation, journal in zip(validations, journals, strict=True)
     ]
 
 

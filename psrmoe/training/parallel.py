@@ -132,11 +132,14 @@ def _global(array: Any, sharding: jax.sharding.Sharding | None) -> Any:
     return jax.make_array_from_callback(whole.shape, sharding, lambda part: whole[part])
 
 
-def each(function: Callable[[Any], Any], batches: Any) -> Any:
-    """`lax.map`, with no loop for a single batch."""
-    if len(jax.tree.leaves(batches)[0]) > 1:
-        return jax.lax.map(function, batches)
-    return jax.tree.map(lambda y: y[None], function(jax.tree.map(lambda x: x[0], batches)))
+def each(function: Callable[[Any], Any], items: Any, together: bool = False) -> Any:
+    """Map over the first axis: in a loop, or `together` under `vmap`.
+
+    A single item gets neither, as its convolutions would then take a slower form.
+    """
+    if len(jax.tree.leaves(items)[0]) > 1:
+        return jax.vmap(function)(items) if together else jax.lax.map(function, items)
+    return jax.tree.map(lambda y: y[None], function(jax.tree.map(lambda x: x[0], items)))
 
 
 def replicate(tree: Any, devices: Devices = None) -> Any:

@@ -4,8 +4,6 @@ A state has a first axis of runs. Draws have the axes `[steps, runs, windows]`.
 """
 
 import functools
-from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,14 +13,7 @@ from psrmoe.models.network import Network
 from psrmoe.models.recipe import Stage
 from psrmoe.training import stages
 from psrmoe.training.batches import Draw
-from psrmoe.training.parallel import Devices, Parallel
-
-
-def _each_run(function: Callable, *arguments: Any) -> Any:
-    """`vmap`, but not for a single run, whose convolutions would then take a slower form."""
-    if len(jax.tree.leaves(arguments)[0]) > 1:
-        return jax.vmap(function)(*arguments)
-    return jax.tree.map(lambda y: y[None], function(*jax.tree.map(lambda x: x[0], arguments)))
+from psrmoe.training.parallel import Devices, Parallel, each
 
 
 def make_steps(network: Network, stage: Stage, devices: Devices = None) -> Parallel:
@@ -37,7 +28,7 @@ def make_steps(network: Network, stage: Stage, devices: Devices = None) -> Paral
         length, runs = draws.label.shape[:2]
 
         def one(state: stages.TrainState, given: tuple[Array, Draw]) -> tuple:
-            after, terms = _each_run(step, state, given[1], rates)
+            after, terms = each(lambda run: step(*run), (state, given[1], rates), together=True)
             if length * runs > 1:
                 keep = functools.partial(jax.vmap(jnp.where), given[0] < counts)
                 after = jax.tree.map(keep, after, state)
