@@ -12,15 +12,18 @@ if TYPE_CHECKING:
     from psrmoe.reading import Recording, read_recording
     from psrmoe.serving.estimator import Classifier
     from psrmoe.serving.loading import load
+    from psrmoe.serving.physical import diagnose, orders_from_geometry
 
 __version__ = "0.1.0"
 __all__ = [
     "Classifier",
     "InputError",
     "Recording",
+    "diagnose",
     "lag_map",
     "layers",
     "load",
+    "orders_from_geometry",
     "read_recording",
     "similarity_map",
     "train",
@@ -32,6 +35,8 @@ _HOMES = {
     "InputError": "psrmoe.base.errors",
     "Classifier": "psrmoe.serving.estimator",
     "Recording": "psrmoe.reading",
+    "diagnose": "psrmoe.serving.physical",
+    "orders_from_geometry": "psrmoe.serving.physical",
     "train": "psrmoe.experiment",
     "lag_map": "psrmoe.dsp.maps",
     "load": "psrmoe.serving.loading",

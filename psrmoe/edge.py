@@ -1,11 +1,12 @@
 """From a recording to a verdict: resampling, windows, voting and `unknown`.
 
-This file needs only NumPy and SciPy, and imports nothing from psrmoe. `psrmoe predict` uses it, and
-`psrmoe export --edge` copies it beside an ONNX file, so that a box without JAX gives the same
-verdicts:
+This file and `physics/` need only NumPy and SciPy. `psrmoe predict` uses them, and
+`psrmoe export --edge` joins them into one file beside an ONNX file, so that a box without JAX
+gives the same verdicts:
 
-    from psrmoe_edge import Diagnoser
+    from psrmoe_edge import Diagnoser, diagnose, orders_from_geometry
     print(Diagnoser.from_onnx("model.onnx").diagnose(samples, rate_hz).verdict)
+    print(diagnose(samples, rate_hz, 1797, orders_from_geometry(9, 7.94, 39.04)).verdict)
 """
 
 import dataclasses
@@ -18,6 +19,10 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+
+from psrmoe.physics.diagnosis import Findings, diagnose
+from psrmoe.physics.labels import contradiction
+from psrmoe.physics.samples import between, dropouts, one_channel
 
 FORMAT_VERSION = 1
 UNKNOWN = "unknown"
@@ -32,60 +37,11 @@ LEVELS_DB = np.arange(25, -30.1, -0.25)
 _TRUSTED_BELOW_DB = 4
 # The log-likelihood ratio at which a file counts as noisier than that.
 _EVIDENCE = 4
-# So many equal samples in a row are a dropout. Clipping and a quiet converter give fewer.
-SHORTEST_DROPOUT = 256
-# Instruments mark an overload with a huge number, most often 9.9e37.
-_OVERLOAD, _OVERLOAD_RATIO = 1e35, 1e9
-# Beside an offset this many times its size, a vibration has only 12 of float32's bits left.
-_LARGEST_OFFSET = 4096
+# The distances, over a file's relief, up to which it is the same as a recording, and near to one
+_SAME, _NEAR = 0.25, 0.42
+_FARTHEST = 0.7  # About 3 dB. A steep slope gives much relief, and most machines have one.
+_CLEARLY = 0.85  # The distance to the nearest class, over that to the next
 NO_CHECKSUM = "0" * 64
-
-
-def narrow(samples: np.ndarray, locate: Callable[[int], str] = "sample {}".format) -> np.ndarray:
-    """One channel as float32. An offset so large that it would drown the vibration is taken off.
-
-    Raises:
-        ValueError: For a sample that is not finite or marks an overload, as `locate` names it.
-    """
-    if not len(samples):
-        return samples.astype(np.float32)
-    low, high = float(samples.min()), float(samples.max())
-    if not math.isfinite(low) or not math.isfinite(high):
-        gap = int(np.isfinite(samples).argmin())
-        raise ValueError(f"{locate(gap)} is empty or not a finite number")
-    some = samples[:: 1 + len(samples) // 4096].astype(np.float64)
-    live = some[np.diff(some, append=np.inf) != 0]  # A dropout's zeros are not its level.
-    offset = float(np.median(live))
-    apart = np.abs(live - offset)
-    size = float(np.quantile(apart[apart > 0], 0.9, method="lower")) if apart.any() else math.inf
-    limit = min(_OVERLOAD, _OVERLOAD_RATIO * max(size, abs(offset)))
-    if max(-low, high) > limit:
-        first = int(np.argmax(np.abs(samples.astype(np.float64)) > limit))
-        raise ValueError(f"{locate(first)} is {samples[first]:g}, which marks an overload")
-    if abs(offset) > _LARGEST_OFFSET * size:
-        return (samples.astype(np.float64) - offset).astype(np.float32)
-    return np.require(samples, np.float32, ["C", "W", "E"])
-
-
-def dropouts(samples: np.ndarray) -> list[tuple[int, int]]:
-    """The start and stop of each stretch in which the signal stands still."""
-    half = SHORTEST_DROPOUT // 2
-    blocks = samples[: len(samples) // half * half].reshape(-1, half)
-    # A dropout covers a whole block, and most recordings have no such block.
-    if not (blocks.min(axis=1) == blocks.max(axis=1)).any():
-        return []
-    edges = np.flatnonzero(np.diff(samples[1:] == samples[:-1], prepend=False, append=False))
-    still = edges.reshape(-1, 2) + np.array([[0, 1]])
-    return list(map(tuple, still[still[:, 1] - still[:, 0] >= SHORTEST_DROPOUT].tolist()))
-
-
-def between(gaps: Sequence[tuple[int, int]], length: int) -> list[tuple[int, int]]:
-    """What is left of `length` samples without the `gaps`, which may overlap."""
-    left, start = [], 0
-    for first, last in [*sorted(gaps), (length, length)]:
-        left += [(start, first)] * (start < first)
-        start = max(start, last)
-    return left
 
 
 def checksum(content: bytes, stored: str = NO_CHECKSUM) -> str:
@@ -141,9 +97,9 @@ def log_shapes(powers: np.ndarray, snr_db: np.ndarray) -> np.ndarray:
 
 @dataclasses.dataclass(frozen=True)
 class Likeness:
-    labels: frozenset[int]  # The classes whose training recordings the file is like
+    labels: frozenset[int]  # The classes that the file's spectrum allows
     snr_db: float  # The white noise that makes the nearest of them most like the file
-    reason: str | None  # Why it is like none
+    reason: str | None  # Why it allows none
 
 
 class Reference:
@@ -159,26 +115,39 @@ class Reference:
         self.highest_snr_db: float | None = stored["highest_snr_db"]
 
     def compare(self, samples: np.ndarray) -> Likeness:
+        """A class is allowed if the file is the same as one of its recordings, or else is near to
+        one and clearly nearer than to any other class's."""
         shape = log_shapes(band_powers(samples), LEVELS_DB[:1])
         squares = np.mean((self._shapes - shape) ** 2, axis=-1)  # [spectra, levels]
         # The variance of a band's log power, in a file of this length, from chance alone
         chance = 2 * _BANDS / len(samples)
-        spread = self._spread * max(1, self._spread_samples / len(samples))
-        ratios = np.sqrt(squares / (4 * spread + 2 * chance))
+        # Noise flattens every spectrum, so distances are measured against the file's own relief.
+        relief = max(float(np.mean(shape**2)) - chance, 0)
+        # Varied validation data must not make every recording count as the same.
+        widest = np.maximum(_SAME**2 * relief, (_SAME / (1 + 10 ** (-LEVELS_DB / 10))) ** 2)
+        spread = np.minimum(self._spread * max(1, self._spread_samples / len(samples)), widest / 4)
+        same = squares / (4 * spread + 2 * chance)[None]
+        near = squares / (min(_NEAR**2 * relief, _FARTHEST**2) + 1.5 * chance)
         lowest = math.inf if self.lowest_snr_db is None else self.lowest_snr_db
         trusted = min(lowest, LEVELS_DB[0]) - _TRUSTED_BELOW_DB <= LEVELS_DB
         nearest = squares.min(axis=0)
         level = int(nearest[trusted].argmin())
-        slack = spread[level] + 2 * _EVIDENCE * chance / _COMPARED_BANDS
-        reason = None
-        if (ratio := ratios[:, trusted].min()) > 1:
+        apart, reason = squares[:, trusted].min(axis=1), None
+        like = set(self._classes[same[:, trusted].min(axis=1) <= 1].tolist())
+        label, beyond = int(self._classes[apart.argmin()]), np.minimum(same, near)
+        if (excess := beyond[:, trusted].min()) > 1:
             reason = (
-                f"its spectrum is unlike any training recording's ({ratio:.1f} times the limit)"
+                "its spectrum is unlike any training recording's "
+                f"({math.sqrt(excess):.1f} times the limit)"
             )
-        if nearest[level] > nearest.min() + slack and (reason is None or ratios.min() <= 1):
+        elif apart.min() <= _CLEARLY**2 * apart[self._classes != label].min(initial=math.inf):
+            like.add(label)
+        elif not like:
+            reason = "its spectrum lies between those of two classes"
+        slack = spread[level] + 2 * _EVIDENCE * chance / _COMPARED_BANDS
+        if nearest[level] > nearest.min() + slack and beyond.min() <= 1:
             reason = "it is noise, or far noisier than the training data"
-        like = frozenset(self._classes[ratios[:, trusted].min(axis=1) <= 1].tolist())
-        return Likeness(like, float(LEVELS_DB[level]), reason)
+        return Likeness(frozenset(like), float(LEVELS_DB[level]), reason)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -190,6 +159,7 @@ class Diagnosis:
     seconds: np.ndarray  # When each window starts
     by_window: np.ndarray  # [windows, classes]
     dropout_seconds: float = 0.0  # How much was left out because the signal stood still
+    findings: Findings | None = None  # The diagnosis with no training, if it was asked for
 
 
 class Diagnoser:
@@ -261,18 +231,23 @@ class Diagnoser:
         noise = np.random.RandomState(seed).standard_normal(windows.shape)
         return (windows + noise * size * math.sqrt((wanted - present) / (1 + present))).astype("f4")
 
-    def diagnose(self, samples: np.ndarray, rate_hz: float) -> Diagnosis:
+    def diagnose(
+        self,
+        samples: np.ndarray,
+        rate_hz: float,
+        rpm: float | np.ndarray | None = None,
+        orders: Mapping[str, float] | None = None,
+        **tachometer: Any,
+    ) -> Diagnosis:
         """The class with the highest mean probability over the windows, or `unknown`.
+
+        With a bearing's `orders` and a speed, as the function `diagnose` takes them, a class is
+        also `unknown` if the fault lines clearly name another part.
 
         Raises:
             ValueError: If the samples cannot be diagnosed. The message names the cause.
         """
-        if (samples := np.asarray(samples)).ndim != 1 or samples.dtype.kind not in "fiu":
-            raise ValueError(
-                "it must be one channel of real samples, with one axis, "
-                f"not {samples.dtype} of shape {samples.shape}"
-            )
-        samples, rate_hz, size = narrow(samples), float(rate_hz), self.window
+        samples, rate_hz, size = one_channel(samples), float(rate_hz), self.window
         if not (pieces := self._live_pieces(samples, rate_hz)):
             raise ValueError("it stands still within every window: it holds no vibration")
         x, *others = pieces.values()
@@ -296,6 +271,9 @@ class Diagnoser:
             )
         if reason and rate_hz < self.rate_hz * _COMPARED_BANDS / _BANDS:
             reason += f"; its rate is below the model's {self.rate_hz:g} Hz"
+        findings = diagnose(samples, rate_hz, rpm, orders, **tachometer) if orders else None
+        if findings and not reason:
+            reason = contradiction(self.labels[best], findings)
         return Diagnosis(
             verdict=UNKNOWN if reason else self.labels[best],
             confidence=0.0 if reason else float(mean[best]),
@@ -304,4 +282,5 @@ class Diagnoser:
             seconds=np.concatenate(starts),
             by_window=by_window,
             dropout_seconds=sum(stop - start for start, stop in dropouts(samples)) / rate_hz,
+            findings=findings,
         )

@@ -21,7 +21,7 @@ from tests.helpers import ROOT, metrics_of, scalars
 
 DOWNWARDS = [
     *("__init__", "main", "cli", "studies", "experiment", "serving", "runs", "configs"),
-    *("training", "models", "layers", "dsp", "data", "reading", "base", "edge"),
+    *("training", "models", "layers", "dsp", "data", "reading", "base", "edge", "physics"),
 ]
 MODULES = sorted(path.relative_to(ROOT / "psrmoe") for path in ROOT.glob("psrmoe/**/*.py"))
 
@@ -59,6 +59,8 @@ def test_checking_a_config_and_reading_a_file_import_no_jax():
     "name",
     [
         "load",
+        "diagnose",
+        "orders_from_geometry",
         "read_recording",
         "similarity_map",
         "lag_map",

@@ -1,4 +1,6 @@
+import ast
 import itertools
+import runpy
 
 import numpy as np
 import pytest
@@ -9,6 +11,8 @@ from scipy import signal
 import psrmoe
 from psrmoe import InputError, edge
 from psrmoe.data import simulated
+from psrmoe.physics.samples import dropouts
+from psrmoe.serving import ownership
 
 RNG = np.random.default_rng(0)
 T = np.arange(24_000) / 12_000
@@ -144,4 +148,42 @@ def test_dropouts_are_the_long_runs_of_one_value(runs):
         length = len(list(run))
         expected += [(at, at + length)] * (length >= 256)
         at += length
-    assert edge.dropouts(x) == expected
+    assert dropouts(x) == expected
+
+
+def test_varied_validation_data_does_not_let_a_foreign_signal_through(model):
+    varied = diagnoser(model, model.probabilities, spread=[1.0] * len(edge.LEVELS_DB))
+    foreign = simulated.simulate(simulated.Fault(3.585, 0, 1200), 1797, 24_000, RNG)
+    signals = foreign, noisy(foreign, -6), RNG.standard_normal(24_000), fresh("ball")
+    assert [varied.diagnose(x, 12_000).verdict for x in signals] == ["unknown"] * 3 + ["ball"]
+
+
+@pytest.mark.parametrize("rpm", [1600, 1950])
+def test_the_same_bearing_at_a_new_speed_gets_its_answer(model, rpm):
+    x = simulated.simulate(simulated.FAULTS["inner race"], rpm, 60_000, np.random.default_rng(1))
+    assert model.diagnose(x, 12_000).verdict == "inner race"
+
+
+def test_a_class_that_the_fault_lines_contradict_is_unknown(model):
+    orders, rng = psrmoe.orders_from_geometry(9, 7.94, 39.04), np.random.default_rng(1)
+    # It rings as the trained inner race does, and strikes as an outer race does.
+    x = simulated.simulate(simulated.Fault(3.585, 0, 2900), 1797, 36_000, rng)
+    assert model.diagnose(x, 12_000).verdict == "inner race"
+    checked = model.diagnose(x, 12_000, 1797, orders)
+    assert (checked.verdict, checked.findings.verdict) == ("unknown", "outer race")
+    assert "disagree: it leans to inner race, and they name the outer race" in checked.reason
+    assert model.diagnose(fresh("ball"), 12_000, 1780, orders).verdict == "ball"
+
+
+def test_the_exported_module_stands_alone_and_defines_no_name_twice(tmp_path):
+    body = ast.parse(source := ownership.edge_source()).body
+    imports = [node for node in body if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert "psrmoe" not in "".join(map(ast.unparse, imports))
+    names = [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    targets = [t for node in body if isinstance(node, ast.Assign) for t in node.targets]
+    names += [n.id for t in targets for n in ast.walk(t) if isinstance(n, ast.Name)]
+    assert len(names) > 80 and len(set(names)) == len(names)
+    (tmp_path / "psrmoe_edge.py").write_text(source, encoding="utf-8")
+    alone, x = runpy.run_path(str(tmp_path / "psrmoe_edge.py")), fresh("inner race")
+    arguments = x, 12_000, 1780, alone["orders_from_geometry"](9, 7.94, 39.04)
+    assert alone["diagnose"](*arguments).evidence == psrmoe.diagnose(*arguments).evidence

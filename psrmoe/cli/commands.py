@@ -1,5 +1,6 @@
 """One function a subcommand, from its flags to its exit status. Each imports only what it needs."""
 
+import functools
 import json
 import logging
 import sys
@@ -110,14 +111,21 @@ def sweep(options: Namespace) -> int:
     return 1 if failures else 0
 
 
-def predict(options: Namespace) -> int:
+def diagnose(options: Namespace) -> int:
     from psrmoe.cli import bearings, printing
-    from psrmoe.data import sources
     from psrmoe.serving import verdicts
 
-    orders = bearings.fault_orders(options.orders, options.geometry)
-    found = sources.find(options.files, options.channel, options.rate, options.rpm)
-    bearings.require_both(found, orders, options.rpm)
+    found, speed = bearings.sources_of(options.files, options), bearings.speed_channel(options)
+    results = verdicts.diagnose_all(found, speed, options.plot)
+    return printing.show(results, options, printing.findings_table, printing.findings_csv)
+
+
+def predict(options: Namespace) -> int:
+    from psrmoe.cli import bearings, printing
+    from psrmoe.serving import verdicts
+
+    found, speed = bearings.sources_of(options.files, options), bearings.speed_channel(options)
+    bearings.require_both(found, options)
     cache.cache_compiled_programs()
     devices.use_all_cores()
     from psrmoe import runs
@@ -131,14 +139,9 @@ def predict(options: Namespace) -> int:
         model = load(options.run, options.code)
     else:
         model = stored.StoredModel(folder)
-    results = verdicts.examine(found, model, record["data"]["name"], orders, options.plot)
-    if options.json:
-        print(json.dumps(results, indent=1))
-    elif options.csv:
-        sys.stdout.write(printing.as_csv(results, model.labels).replace("\r\n", "\n"))
-    else:
-        print(printing.as_table(results))
-    return int(any("error" in result for result in results))
+    results = verdicts.examine(found, model, record["data"]["name"], speed, options.plot)
+    as_csv = functools.partial(printing.as_csv, labels=model.labels)
+    return printing.show(results, options, printing.as_table, as_csv)
 
 
 def export(options: Namespace) -> int:
@@ -197,12 +200,11 @@ def inspect(options: Namespace) -> int:
     from psrmoe.cli import bearings, printing
     from psrmoe.serving import verdicts
 
-    orders = bearings.fault_orders(options.orders, options.geometry)
-    found = sources.find(list(map(Path, targets)), options.channel, options.rate, options.rpm)
+    found = bearings.sources_of(list(map(Path, targets)), options)
     if options.draft:
         print(sources.draft_manifest(found, options.draft))
         return 0
-    bearings.require_both(found, orders, options.rpm)
-    results = verdicts.examine(found, None, "", orders, options.plot)
+    bearings.require_both(found, options)
+    results = verdicts.examine(found, None, "", bearings.speed_channel(options), options.plot)
     print(printing.as_table(results))
     return int(any("error" in result for result in results))

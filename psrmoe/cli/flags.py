@@ -8,6 +8,7 @@ from pathlib import Path
 import psrmoe
 
 _EXAMPLES = """examples:
+  psrmoe diagnose pump.wav --rpm 1797 --geometry 9,7.94,39.04
   psrmoe train --config=paednet:demo
   psrmoe train --config=rgafnet:own --config.data.manifest=recordings.csv
   psrmoe predict runs/my-run pump.wav
@@ -60,19 +61,42 @@ def _run_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--code", metavar="FILE.py:CLASS", help="for a model of your own")
 
 
-def _recording_flags(command: argparse.ArgumentParser) -> None:
+def _form_flags(command: argparse.ArgumentParser) -> None:
+    form = command.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON, not a table")
+    form.add_argument("--csv", action="store_true", help="print CSV, not a table")
+
+
+def _bearing_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--rate", type=_positive, metavar="HZ", help="the files' sample rate")
     command.add_argument("--channel", metavar="C", help="a signal's name, or its number from 0")
-    command.add_argument("--plot", type=Path, metavar="DIR", help="draw plots into this folder")
-    evidence = command.add_argument_group("fault lines in the envelope spectrum")
-    evidence.add_argument("--rpm", type=_positive, help="the shaft speed")
-    bearing = evidence.add_mutually_exclusive_group()
+    command.add_argument("--rpm", type=_positive, help="the shaft speed, to within a few percent")
+    bearing = command.add_mutually_exclusive_group()
     bearing.add_argument("--orders", metavar="BPFO=X,BPFI=X,...", help="in multiples of the speed")
     bearing.add_argument(
         "--geometry",
         metavar="N,BALL,PITCH[,ANGLE]",
         help="the rolling elements' number and diameter, the pitch diameter, the contact angle",
     )
+
+
+def _recording_flags(command: argparse.ArgumentParser) -> None:
+    _bearing_flags(command)
+    speed = command.add_mutually_exclusive_group()
+    speed.add_argument("--tacho", metavar="C", help="the channel with a tachometer's pulses")
+    speed.add_argument("--rpm-channel", metavar="C", help="the channel with the speed, in rpm")
+    command.add_argument(
+        "--pulses", type=_count, metavar="N", help="of --tacho a turn (default: 1)"
+    )
+    command.add_argument("--plot", type=Path, metavar="DIR", help="draw plots into this folder")
+
+
+def _diagnose(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "files", type=Path, nargs="+", metavar="FILE", help="or a folder, or a manifest"
+    )
+    _form_flags(command)
+    _recording_flags(command)
 
 
 def _train(command: argparse.ArgumentParser) -> None:
@@ -106,13 +130,7 @@ def _evaluate(command: argparse.ArgumentParser) -> None:
 
 def _predict(command: argparse.ArgumentParser) -> None:
     _run_flags(command)
-    command.add_argument(
-        "files", type=Path, nargs="+", metavar="FILE", help="or a folder, or a manifest"
-    )
-    form = command.add_mutually_exclusive_group()
-    form.add_argument("--json", action="store_true", help="print JSON, not a table")
-    form.add_argument("--csv", action="store_true", help="print CSV, not a table")
-    _recording_flags(command)
+    _diagnose(command)
 
 
 def _export(command: argparse.ArgumentParser) -> None:
@@ -173,6 +191,7 @@ def _inspect(command: argparse.ArgumentParser) -> None:
 
 
 _COMMANDS = {
+    "diagnose": (_diagnose, "name a bearing's faulty part from its geometry, with no training"),
     "train": (_train, "train and test a model, or resume (the default)"),
     "evaluate": (_evaluate, "score a trained model with other noise, or on other recordings"),
     "predict": (_predict, "give a verdict on each of your recordings"),

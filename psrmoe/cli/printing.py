@@ -1,11 +1,48 @@
 """Verdicts as a table for the terminal, or as CSV."""
 
-from collections.abc import Sequence
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
 
 from psrmoe.base.files import csv_text
 from psrmoe.serving.verdicts import Result, percent
 
 _CLASSES_IN_TABLE = 3
+Form = Callable[[Sequence[Result]], str]
+
+
+def show(results: Sequence[Result], options: Namespace, table: Form, csv: Form) -> int:
+    """Print in the form that the flags ask for. The status is 1 if any result is an error."""
+    if options.json:
+        print(json.dumps(results, indent=1))
+    elif options.csv:
+        sys.stdout.write(csv(results).replace("\r\n", "\n"))
+    else:
+        print(table(results))
+    return int(any("error" in result for result in results))
+
+
+def findings_csv(results: Sequence[Result]) -> str:
+    rows: list[list[object]] = [["file", "channel", "verdict", "also", "rpm", "evidence", "error"]]
+    for result in results:
+        evidence = result.get("evidence", {})
+        reasons = "; ".join(evidence.get("also", ())), evidence.get("rpm"), evidence.get("text")
+        rows.append(
+            [*map(result.get, ("file", "channel", "verdict")), *reasons, result.get("error")]
+        )
+    return csv_text(rows)
+
+
+def findings_table(results: Sequence[Result]) -> str:
+    lines = []
+    for result in results:
+        evidence = result.get("evidence", {})
+        speed = f", at {evidence['rpm']:.0f} rpm" if evidence.get("rpm") else ""
+        notes = result.get("error"), evidence.get("text"), result.get("plot")
+        lines.append(f"{result['file']}: {result.get('verdict', 'error')}{speed}")
+        lines += [f"    {note}" for note in notes if note]
+    return "\n".join(lines)
 
 
 def as_csv(results: Sequence[Result], labels: Sequence[str]) -> str:

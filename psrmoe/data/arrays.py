@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from psrmoe import edge
 from psrmoe.base.errors import InputError
 from psrmoe.data import own
 from psrmoe.data.dataset import Dataset
+from psrmoe.physics.samples import narrow
 from psrmoe.reading import Recording, rates
 
 
@@ -22,7 +22,7 @@ def _item(number: int, recording: Recording, names: own.Names) -> own.Item:
                 f"its samples must be real numbers along one axis, not {samples.dtype} of shape "
                 f"{samples.shape}"
             )
-        samples, rate_hz = edge.narrow(samples), rates.checked_rate(recording.rate_hz)
+        samples, rate_hz = narrow(samples), rates.checked_rate(recording.rate_hz)
         if (rpm := recording.rpm) is not None and not (
             isinstance(rpm, numbers.Real) and 0 < rpm < np.inf
         ):

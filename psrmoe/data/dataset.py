@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from psrmoe import edge
+from psrmoe.physics.samples import dropouts
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Example:
     dropouts: tuple[tuple[int, int], ...] | None = None  # As found before it was resampled
 
     def find_dropouts(self) -> Sequence[tuple[int, int]]:
-        return edge.dropouts(self.samples) if self.dropouts is None else self.dropouts
+        return dropouts(self.samples) if self.dropouts is None else self.dropouts
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

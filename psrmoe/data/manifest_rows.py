@@ -9,10 +9,13 @@ from pathlib import Path, PureWindowsPath
 from psrmoe.base.errors import InputError, suggestion
 from psrmoe.base.files import unguarded
 from psrmoe.data.spelling import plain_spelling
+from psrmoe.physics.bearing import PARTS, checked_orders
 from psrmoe.reading import formats, text
 from psrmoe.reading.clocks import LOWEST_RATE_HZ
 
 COLUMNS = ("path", "label", "rate", "channel", "bearing", "condition", "rpm")
+# What `diagnose` and `monitor` also read
+_KNOWN = (*COLUMNS, *map(str.lower, PARTS), "time", "machine", "unit")
 Rows = dict[int, dict[str, str]]
 _DELIMITERS = ",;\t|"
 _HEAD_BYTES = 8192
@@ -71,7 +74,7 @@ def _read_rows(path: Path, required: Sequence[str]) -> tuple[Rows, list[str]]:
         )
     start, header = found
     _require_no_lost_row(lines, rows, start, delimiter, path.parent)
-    if repeated := [name for name in COLUMNS if header.count(name) > 1]:
+    if repeated := [name for name in _KNOWN if header.count(name) > 1]:
         raise InputError(f"it has two columns named `{repeated[0]}`")
     body = [(line, cells) for line, cells in rows[start + 1 :] if cells != rows[start][1]]
     if wide := [str(line) for line, cells in body if any(cells[len(header) :])]:
@@ -79,13 +82,13 @@ def _read_rows(path: Path, required: Sequence[str]) -> tuple[Rows, list[str]]:
             f"row {', '.join(wide)} has more cells than the header. "
             f"Put quotes around a cell that holds {delimiter!r}"
         )
-    blank = dict.fromkeys(COLUMNS, "")
+    blank = dict.fromkeys(_KNOWN, "")
     return (
         {
             line: blank | dict(zip(header, map(unguarded, cells), strict=False))
             for line, cells in body
         },
-        [name for name in header if name and name not in COLUMNS],
+        [name for name in header if name and name not in _KNOWN],
     )
 
 
@@ -97,7 +100,7 @@ def read_rows(path: Path, required: Sequence[str] = ("path", "label")) -> tuple[
         raise InputError(f"Cannot read the manifest {path}: {error.strerror}.") from None
     except InputError as error:
         raise InputError(f"Cannot read the manifest {path}: {error}.") from None
-    return rows, [f"Ignored the column {c!r}.{suggestion(c, COLUMNS)}" for c in unknown_columns]
+    return rows, [f"Ignored the column {c!r}.{suggestion(c, _KNOWN)}" for c in unknown_columns]
 
 
 def is_manifest(path: Path) -> bool:
@@ -114,7 +117,7 @@ def is_manifest(path: Path) -> bool:
         set(map(_column_name, re.split(f"[{_DELIMITERS}]", line))) - {""}
         for line in head.splitlines()
     )
-    return any("path" in row and (len(row) == 1 or len(row & set(COLUMNS)) > 1) for row in rows)
+    return any("path" in row and (len(row) == 1 or len(row & set(_KNOWN)) > 1) for row in rows)
 
 
 def parse_row(
@@ -131,3 +134,13 @@ def parse_row(
             raise InputError(f"The {name} {error}.") from None
     file = folder / PureWindowsPath(row["path"]).as_posix()
     return file, row["channel"] or None, numbers["rate"], numbers["rpm"]
+
+
+def parse_orders(row: dict[str, str]) -> dict[str, float]:
+    """A row's fault frequencies. None has a thousands separator, so a comma is a decimal one."""
+    cells = {name: row[name.lower()] for name in PARTS if row[name.lower()]}
+    orders = {name: text.to_float(cell.rstrip("xX\u00d7 ")) or cell for name, cell in cells.items()}
+    try:
+        return checked_orders(orders)
+    except ValueError as error:
+        raise InputError(f"Its orders cannot be used: {error}.") from None

@@ -8,12 +8,12 @@ import logging
 import weakref
 from collections.abc import Iterable, Sequence
 
-from psrmoe import edge
 from psrmoe.base import cache
 from psrmoe.base.errors import InputError, listing
 from psrmoe.base.files import write_text
 from psrmoe.data import copies
 from psrmoe.data.dataset import Dataset
+from psrmoe.physics.samples import between
 
 log = logging.getLogger(__name__)
 
@@ -101,5 +101,5 @@ def screen(data: Dataset) -> Screening:
     notes += [f"Left out, so that nothing is tested that was trained on: {listing(twice)}."] * bool(
         twice
     )
-    usable = [edge.between(own, len(e.samples)) for e, own in zip(examples, gaps, strict=True)]
+    usable = [between(own, len(e.samples)) for e, own in zip(examples, gaps, strict=True)]
     return Screening(usable, [(s.original, s.copy) for s in shared], tuple(notes))

@@ -35,23 +35,36 @@ FAULTS = {
 }
 
 
-def simulate(fault: Fault | None, rpm: float, samples: int, rng: np.random.Generator) -> np.ndarray:
-    """One recording: shaft harmonics and a noise floor, and the strikes of `fault`."""
+def simulate(
+    fault: Fault | None,
+    rpm: float,
+    samples: int,
+    rng: np.random.Generator,
+    speed: np.ndarray | None = None,
+) -> np.ndarray:
+    """One recording: shaft harmonics and a noise floor, and the strikes of `fault`.
+
+    `speed` makes the shaft drift. It is the speed at each sample, in multiples of `rpm`.
+    """
     shaft_hz, t = rpm / 60, np.arange(samples) / RATE_HZ
+    steady = t if speed is None else np.cumsum(speed) / RATE_HZ  # The time at `rpm` for that angle
     signal = rng.normal(0, 0.05, samples)
     for order, amplitude in (1, 0.05), (2, 0.03), (23, 0.06):
-        signal += amplitude * np.sin(2 * np.pi * (order * shaft_hz * t + rng.random()))
+        signal += amplitude * np.sin(2 * np.pi * (order * shaft_hz * steady + rng.random()))
     if fault is not None:
         period = 1 / (fault.order * shaft_hz)
-        strikes = np.cumsum(rng.normal(period, _SLIP * period, int(t[-1] / period) + 2))
+        strikes = np.cumsum(rng.normal(period, _SLIP * period, int(steady[-1] / period) + 2))
         strikes -= period * rng.random()
         load = 1 + 0.6 * np.cos(2 * np.pi * fault.modulation_order * shaft_hz * strikes)
-        since = t[:, None] - strikes
-        near = np.nonzero((since >= 0) & (since < 8 * _DECAY_S))
+        if speed is not None:
+            strikes = np.interp(strikes, steady, t, left=-1, right=2 * t[-1])
+        at = np.searchsorted(t, strikes)[:, None] + np.arange(int(8 * _DECAY_S * RATE_HZ) + 2)
+        since = at / RATE_HZ - strikes[:, None]
+        near = np.nonzero((at < samples) & (since < 8 * _DECAY_S))
         ring = np.exp(-since[near] / _DECAY_S) * np.sin(
             2 * np.pi * fault.resonance_hz * since[near]
         )
-        signal += np.bincount(near[0], 0.5 * load[near[1]] * ring, samples)
+        signal += np.bincount(at[near], 0.5 * load[near[0]] * ring, samples)
     return signal.astype(np.float32)
 
 

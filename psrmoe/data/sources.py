@@ -4,7 +4,7 @@ import dataclasses
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from psrmoe.base.errors import InputError, listing
@@ -24,6 +24,8 @@ class Source:
     rpm: float | None = None
     label: str = ""  # A manifest's, or the subfolder that the file was found in
     problem: str | None = None  # What is wrong with its row in a manifest
+    orders: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    cells: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Its row, as it is written
 
     def read(self, trained_on: str = "") -> recording.Recording:
         """A model that was trained on a public data set reads that set's files as it did then."""
@@ -67,7 +69,7 @@ def _in_folder(folder: Path, common: Source) -> Iterator[Source]:
         yield dataclasses.replace(common, path=folder / path, label=label)
 
 
-def _in_manifest(path: Path, common: Source) -> Iterator[Source]:
+def in_manifest(path: Path, common: Source) -> Iterator[Source]:
     """A row's own cells come first, and the flags fill the empty ones."""
     rows, notes = manifest_rows.read_rows(path, required=("path",))
     for note in notes:
@@ -77,8 +79,10 @@ def _in_manifest(path: Path, common: Source) -> Iterator[Source]:
     for line, row in rows.items():
         try:
             file, channel, rate_hz, rpm = manifest_rows.parse_row(path.parent, row)
+            orders = manifest_rows.parse_orders(row)
         except InputError as error:
-            yield Source(path.parent / row["path"], problem=f"Row {line} of {path}: {error}")
+            problem = f"Row {line} of {path}: {error}"
+            yield Source(path.parent / row["path"], problem=problem, cells=row)
             continue
         yield Source(
             file,
@@ -86,20 +90,26 @@ def _in_manifest(path: Path, common: Source) -> Iterator[Source]:
             rate_hz or common.rate_hz,
             rpm or common.rpm,
             row["label"],
+            orders=orders or common.orders,
+            cells=row,
         )
 
 
 def find(
-    paths: Sequence[Path], channel: str | None, rate_hz: float | None, rpm: float | None
+    paths: Sequence[Path],
+    channel: str | None,
+    rate_hz: float | None,
+    rpm: float | None,
+    orders: Mapping[str, float] | None = None,
 ) -> list[Source]:
     """Every recording in `paths`, in order. Folders are searched at any depth."""
     sources: list[Source] = []
     for path in paths:
-        common = Source(path, channel, rate_hz, rpm)
+        common = Source(path, channel, rate_hz, rpm, orders=orders or {})
         if path.is_dir():
             sources += _in_folder(path, common)
         elif manifest_rows.is_manifest(path):
-            sources += _in_manifest(path, common)
+            sources += in_manifest(path, common)
         else:
             sources.append(common)
     return sources

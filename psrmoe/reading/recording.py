@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from psrmoe import edge
 from psrmoe.base.errors import InputError
+from psrmoe.physics.samples import narrow
 from psrmoe.reading import formats, rates
 from psrmoe.reading.columns import choose_signal
 
@@ -32,7 +32,7 @@ def _read(
     columns = formats.columns_of(path)
     signal = choose_signal(columns, channel, usual)
     try:
-        samples = edge.narrow(signal.values, signal.locate)
+        samples = narrow(signal.values, signal.locate)
     except ValueError as error:
         raise InputError(str(error)) from None
     return Recording(samples, rates.rate_of(signal, columns, rate))
@@ -46,6 +46,14 @@ def read(
         return _read(path, channel, rate, usual)
     except (InputError, OSError) as error:
         raise InputError(f"Cannot read {path}: {error}.") from None
+
+
+def read_beside(path: Path, channel: str) -> np.ndarray:
+    """Another of a file's channels, such as its tachometer, with its level as it is."""
+    try:
+        return choose_signal(formats.columns_of(path), channel).values
+    except (InputError, OSError) as error:
+        raise InputError(f"Cannot read the speed in {path}: {error}.") from None
 
 
 def read_recording(

@@ -15,6 +15,7 @@ from psrmoe.base.batching import padded_rows
 from psrmoe.base.errors import InputError
 from psrmoe.base.shapes import Array, ArrayLike
 from psrmoe.dsp.platforms import only_for
+from psrmoe.physics.samples import narrow
 
 if TYPE_CHECKING:
     from psrmoe.models.network import Network
@@ -23,17 +24,17 @@ CHUNK = 32
 
 
 def narrowed(windows: np.ndarray) -> np.ndarray:
-    """`edge.narrow` on each window. Nearly all are far from needing it, and are only converted."""
+    """`narrow` on each window. Nearly all are far from needing it, and are only converted."""
     low, high = (extreme(windows, axis=1).astype(np.float64) for extreme in (np.min, np.max))
     with np.errstate(over="ignore", invalid="ignore"):
-        narrow, peak = windows.astype(np.float32), np.maximum(-low, high)
+        single, peak = windows.astype(np.float32), np.maximum(-low, high)
         plain = (peak < 1e30) & (peak < 100 * (high - low))
     for i in np.flatnonzero(~plain):
         try:
-            narrow[i] = edge.narrow(windows[i])
+            single[i] = narrow(windows[i])
         except ValueError as error:
             raise InputError(f"In window {i}, {error}.") from None
-    return narrow
+    return single
 
 
 class Served(abc.ABC):
@@ -61,10 +62,20 @@ class Served(abc.ABC):
         facts = self.labels, self.rate_hz, self.window, self.reference
         return edge.Diagnoser(self.probabilities, *facts)
 
-    def diagnose(self, samples: ArrayLike, rate_hz: float) -> edge.Diagnosis:
-        """The verdict on one channel of a recording, at any rate: a label, or `unknown`."""
+    def diagnose(
+        self,
+        samples: ArrayLike,
+        rate_hz: float,
+        rpm: float | np.ndarray | None = None,
+        orders: Mapping[str, float] | None = None,
+        **tachometer: Any,
+    ) -> edge.Diagnosis:
+        """The verdict on one channel of a recording, at any rate: a label, or `unknown`.
+
+        With the other arguments of `psrmoe.diagnose`, it is also held against the fault lines.
+        """
         try:
-            return self._diagnoser.diagnose(np.asarray(samples), rate_hz)
+            return self._diagnoser.diagnose(np.asarray(samples), rate_hz, rpm, orders, **tachometer)
         except (ValueError, TypeError) as error:
             raise InputError(f"The recording cannot be diagnosed: {error}.") from None
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from psrmoe import edge
 from psrmoe.base.errors import InputError
+from psrmoe.serving.joining import joined_source
 
 _FACTS = {"format_version", "labels", "rate_hz", "window", "reference"}
 _STAMP = "# The SHA-256 of the lines above, by which psrmoe knows that they are unedited: "
@@ -21,7 +22,7 @@ def _hash(text: str) -> str:
 
 
 def edge_source() -> str:
-    source = Path(edge.__file__).read_text(encoding="utf-8") + "\n\n"
+    source = joined_source(edge) + "\n\n"
     return f"{source}{_STAMP}\n# {_hash(source)}\n"
 
 

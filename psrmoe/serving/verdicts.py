@@ -1,21 +1,29 @@
-"""Examine a user's recordings: the model's verdict, and the envelope's evidence."""
+"""Examine a user's recordings: a model's verdict, the fault lines' verdict, or both."""
 
-import dataclasses
+import functools
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from psrmoe.base.errors import InputError
 from psrmoe.data.sources import Source
-from psrmoe.dsp import envelope
+from psrmoe.physics.diagnosis import Findings
+from psrmoe.reading import Recording
+from psrmoe.reading.recording import read_beside
+from psrmoe.serving import physical
 
 if TYPE_CHECKING:
+    from psrmoe.edge import Diagnosis
     from psrmoe.serving.model import Served
 
 Result = dict[str, Any]
-_SHORTEST = 64
+
+
+class SpeedChannel(NamedTuple):
+    name: str
+    pulses: int | None  # A tachometer's in a turn. With None, the channel holds the speed in rpm.
 
 
 def percent(confidence: float) -> str:
@@ -23,71 +31,78 @@ def percent(confidence: float) -> str:
     return f"{math.floor(1000 * confidence) / 10:.1f}%"
 
 
-def _evidence(lines: Sequence[envelope.Line]) -> str:
-    if not lines:
-        return "The recording is too short to resolve the fault lines."
-    best = lines[0]
-    if not best.stands_out:
-        return "No fault line stands out."
-    return (
-        f"{best.name} ({envelope.PARTS[best.name]}) stands out at {best.found_hz:.1f} Hz, "
-        f"{best.prominence:.0f} times its surroundings."
-    )
+def _machine(source: Source, speed: SpeedChannel | None) -> dict[str, Any]:
+    """The arguments of `diagnose` that follow the samples and their rate."""
+    known: dict[str, Any] = {"rpm": source.rpm, "orders": source.orders}
+    if speed:
+        values = read_beside(source.path, speed.name)
+        known |= {"tacho": values, "pulses": speed.pulses} if speed.pulses else {"rpm": values}
+    return known
+
+
+def _plotted(
+    path: Path | None,
+    title: str,
+    recording: Recording,
+    findings: Findings,
+    diagnosis: "Diagnosis | None" = None,
+) -> Result:
+    if not path:
+        return {}
+    from psrmoe.serving.evidence_plot import plot_evidence
+
+    plot_evidence(title, recording, findings, diagnosis, path)
+    return {"plot": str(path)}
+
+
+def _diagnose(speed: SpeedChannel | None, source: Source, plot: Path | None) -> Result:
+    recording = source.read()
+    findings = physical.diagnose(recording.samples, recording.rate_hz, **_machine(source, speed))
+    result = {"verdict": findings.verdict, "evidence": findings.evidence}
+    return result | _plotted(plot, f"{source.path.name}: {findings.verdict}", recording, findings)
 
 
 def _examine(
-    source: Source,
     model: "Served | None",
     trained_on: str,
-    orders: Mapping[str, float],
+    speed: SpeedChannel | None,
+    source: Source,
     plot: Path | None,
 ) -> Result:
-    recording, diagnosis = source.read(trained_on), None
-    samples, rate_hz = recording.samples, recording.rate_hz
+    recording, title = source.read(trained_on), source.path.name
+    signal, machine = (recording.samples, recording.rate_hz), _machine(source, speed)
+    has_lines = bool(source.orders and (source.rpm or speed))
     result: Result = {}
+    diagnosis = findings = None
     if model:
-        diagnosis = model.diagnose(samples, rate_hz)
-        result = {
-            "verdict": diagnosis.verdict,
-            "confidence": diagnosis.confidence,
-            "windows": len(diagnosis.by_window),
-            "probabilities": diagnosis.probabilities,
-        }
+        diagnosis = model.diagnose(*signal, **(machine if has_lines else {}))
+        findings, result = (
+            diagnosis.findings,
+            {
+                "verdict": diagnosis.verdict,
+                "confidence": diagnosis.confidence,
+                "windows": len(diagnosis.by_window),
+                "probabilities": diagnosis.probabilities,
+            },
+        )
         result |= {"reason": diagnosis.reason} if diagnosis.reason else {}
         result |= {"dropout_seconds": silent} if (silent := diagnosis.dropout_seconds) else {}
-    elif len(samples) < _SHORTEST:
-        raise InputError(f"It is too short: it has {len(samples)} samples.")
-    elif samples.min() == samples.max():
-        raise InputError("It is constant: it holds no vibration.")
-    result |= {"rate_hz": rate_hz, "seconds": len(samples) / rate_hz}
-    lines: list[envelope.Line] = []
-    if plot or (orders and source.rpm):
-        spectrum = envelope.envelope_spectrum(samples, rate_hz)
-    if orders and source.rpm:
-        lines = envelope.fault_lines(*spectrum, source.rpm, orders)
-        result["evidence"] = {
-            "line": lines[0].name if lines and lines[0].stands_out else None,
-            "text": _evidence(lines),
-            "lines": list(map(dataclasses.asdict, lines)),
-        }
-    if plot:
-        from psrmoe.serving.evidence_plot import plot_evidence
-
-        title, text = source.path.name, result.get("evidence", {}).get("text", "")
-        if diagnosis:
-            why = f"as {diagnosis.reason}" if diagnosis.reason else percent(diagnosis.confidence)
-            title += f": {diagnosis.verdict}, {why}"
-        plot_evidence(title, recording, diagnosis, spectrum, lines, text, plot)
-        result["plot"] = str(plot)
+        why = f"as {diagnosis.reason}" if diagnosis.reason else percent(diagnosis.confidence)
+        title += f": {diagnosis.verdict}, {why}"
+    else:
+        physical.require_vibration(recording.samples)
+    result |= {"rate_hz": recording.rate_hz, "seconds": len(recording.samples) / recording.rate_hz}
+    if has_lines or plot:
+        findings = findings or physical.diagnose(*signal, **machine)
+        result |= {"evidence": findings.evidence} if has_lines else {}
+        result |= _plotted(plot, title, recording, findings, diagnosis)
     return result
 
 
-def examine(
+def _each(
     sources: Sequence[Source],
-    model: "Served | None",
-    trained_on: str,
-    orders: Mapping[str, float],
     plots: Path | None,
+    result_of: Callable[[Source, Path | None], Result],
 ) -> list[Result]:
     """One result a source. One that cannot be examined has an `error`, and the rest go on."""
     if plots:
@@ -101,8 +116,26 @@ def examine(
         result: Result = {"file": str(source.path)}
         result |= {"channel": source.channel} if source.channel else {}
         try:
-            result |= _examine(source, model, trained_on, orders, plot)
+            result |= result_of(source, plot)
         except (InputError, OSError) as error:
             result = {"file": str(source.path), "error": str(error)}
         results.append(result)
     return results
+
+
+def diagnose_all(
+    sources: Sequence[Source], speed: SpeedChannel | None, plots: Path | None
+) -> list[Result]:
+    """What `psrmoe diagnose` prints."""
+    return _each(sources, plots, functools.partial(_diagnose, speed))
+
+
+def examine(
+    sources: Sequence[Source],
+    model: "Served | None",
+    trained_on: str,
+    speed: SpeedChannel | None,
+    plots: Path | None,
+) -> list[Result]:
+    """What `psrmoe predict` prints, or with no model, `psrmoe inspect`."""
+    return _each(sources, plots, functools.partial(_examine, model, trained_on, speed))

@@ -131,13 +131,10 @@ def test_an_overload_is_named_and_the_other_files_get_their_verdicts(spectrum_ru
     assert (c["verdict"], c["windows"], c["dropout_seconds"]) == ("ball", 23, 4)
 
 
-@pytest.mark.parametrize("rate", ["1e-9", "1e8"])
-def test_evidence_at_any_rate_that_is_allowed(cli, tmp_path, rate):
+@pytest.mark.parametrize(("rate", "cause"), [("1e-9", "too slowly sampled"), ("1e8", "too short")])
+def test_evidence_at_any_rate_that_is_allowed(cli, tmp_path, rate, cause):
     np.save(tmp_path / "a.npy", signal("ball", 2000))
-    assert (
-        "too short to resolve"
-        in cli("inspect", tmp_path, "--rate", rate, "--rpm=1797", "--orders=BPFO=3").out
-    )
+    assert cause in cli("inspect", tmp_path, "--rate", rate, "--rpm=1797", "--orders=BPFO=3").out
 
 
 def test_a_plot_replaces_only_an_earlier_plot(cli, tmp_path):

@@ -1,0 +1,208 @@
+"""Find families of lines in the envelope spectra: a rate, its harmonics, and their sidebands."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from psrmoe.physics.envelopes import BINS_A_LINE, UPPER, WHOLE, WITH_TONES, Spectra
+from psrmoe.physics.speed import near_multiples
+
+HARMONICS, SIDEBANDS = 3, 2
+# Slip comes and goes, which widens a line. These half-widths are tried, as shares of its rate.
+_WIDTHS = (0.0, 0.002, 0.006, 0.02)
+_SIDES = np.array([n for n in range(-SIDEBANDS, SIDEBANDS + 1) if n])
+_LOPSIDED = 2
+_SEEN = 6  # The evidence at which one line is counted as seen
+
+
+@dataclasses.dataclass(frozen=True)
+class Family:
+    hz: float
+    score: float  # The log-likelihood ratio of its lines against noise
+    band: int  # Where that is highest
+    width: float
+    prominence: float  # Its first line over the median around it
+    band_depth: float  # How deeply its lines modulate that band
+    depth: float  # And the whole signal or its upper part, if its flat noise were not there
+    harmonics: int  # How many are seen
+    sidebands: int
+
+
+class _Match(NamedTuple):
+    score: float
+    hz: float
+    band: int
+    width: float
+    harmonics: int
+    sidebands: int
+
+
+def _resolves(width_hz: float, spacing_hz: float) -> bool:
+    """Whether sidebands stand apart from a line."""
+    return spacing_hz > 6 * width_hz
+
+
+class Search:
+    """Lines that have been explained are taken out, so that a later family cannot use them."""
+
+    def __init__(self, spectra: Spectra) -> None:
+        self.spectra, self._lines = spectra, spectra.over_floor.copy()
+        self._lines[:, :4] = 1
+        self._sums: np.ndarray | None = None
+
+    def take_out(self, every_hz: float, share: float) -> None:
+        self._blank(near_multiples(self.spectra.hz, every_hz, share, 2 * self.spectra.step_hz))
+
+    def take_out_family(self, family: Family, sidebands_hz: list[float]) -> None:
+        hz, step = self.spectra.hz, self.spectra.step_hz
+        for offset in {0.0, *(n * spacing for spacing in sidebands_hz for n in range(-5, 6))}:
+            away = np.abs(hz - offset)
+            self._blank(near_multiples(away, family.hz, max(0.004, family.width), 4 * step))
+
+    def _blank(self, bins: np.ndarray) -> None:
+        self._lines = np.where(bins[None], np.minimum(self._lines, 1), self._lines)
+        self._sums = None
+
+    def _around(self, hz: np.ndarray, half: np.ndarray) -> np.ndarray:
+        """`[bands, *hz.shape]`: the mean power over the floor, within `half` bins of each rate."""
+        if self._sums is None:
+            self._sums = np.cumsum(self._lines - 1, axis=1, dtype=np.float64)
+        at, last = np.rint(hz / self.spectra.step_hz).astype(int), len(self.spectra.hz) - 1
+        low, high = np.clip(at - half - 1, 0, last), np.clip(at + half, 0, last)
+        return 1 + (self._sums[:, high] - self._sums[:, low]) / (2 * half + 1)[None]
+
+    def _half(self, hz: np.ndarray, width: float) -> np.ndarray:
+        return (width * hz / self.spectra.step_hz).astype(int)
+
+    def _evidence(self, hz: np.ndarray, half: np.ndarray) -> np.ndarray:
+        """The log-likelihood ratio against noise, which gives a mean of exponential variables."""
+        power = np.maximum(self._around(hz, half), 1).astype(np.float32)
+        count = self.spectra.segments * np.maximum(1, (2 * half + 1) / BINS_A_LINE)
+        return count[None].astype(np.float32) * (power - 1 - np.log(power))
+
+    def _depths(self, hz: np.ndarray, width: float) -> np.ndarray:
+        """`[bands, *hz.shape]`: the depth of modulation by each line, less what noise adds."""
+        half = self._half(hz, max(0.002, 2 * width)) + 2
+        at = np.minimum(np.rint(hz / self.spectra.step_hz).astype(int), len(self.spectra.hz) - 1)
+        excess = np.maximum(self._around(hz, half) - 1, 0) * (2 * half + 1)[None] / BINS_A_LINE
+        return np.sqrt(excess * self.spectra.envelope_floors[:, at])
+
+    def _best_of_width(
+        self, width: float, rates_hz: np.ndarray, odds: np.ndarray, spacings: np.ndarray, count: int
+    ) -> _Match:
+        # A wide line needs no fine steps.
+        some = slice(None, None, 1 + int(self._half(rates_hz[:1], width)[0]))
+        hz = np.outer(np.arange(1, count + 1), rates_hz[some])
+        half = self._half(hz, width)
+        lines, beside = self._evidence(hz, half), np.zeros((len(self._lines), 1, hz.shape[1]))
+        if _resolves(width * rates_hz[0], spacings[0]):
+            places = hz[None, :2] + np.outer(_SIDES, spacings[some])[:, None]
+            beside = self._evidence(np.abs(places), np.broadcast_to(half[:2], places.shape))
+            beside = beside.reshape(len(lines), -1, hz.shape[1])
+        # No line counts for much more than the first, as it may be another family's.
+        most = _LOPSIDED**2 * lines[:, :1]
+        total = np.minimum(lines, most).sum(axis=1) + np.clip(beside - 2, 0, most).sum(axis=1) / 2
+        if count > HARMONICS:
+            total = count / 2 * np.sort(lines, axis=1)[:, (count - 1) // 2]
+        scores = np.minimum(total, 3 * most[:, 0]) * odds[None, some]
+        band, i = map(int, np.unravel_index(scores[:WITH_TONES].argmax(), scores.shape))
+        harmonics, sidebands = (int((x[band, :, i] >= _SEEN).sum()) for x in (lines, beside))
+        return _Match(float(scores[band, i]), float(hz[0, i]), band, width, harmonics, sidebands)
+
+    def _measured(self, match: _Match, spacing_hz: float, count: int) -> Family:
+        depths = self._depths(np.arange(1, count + 1) * match.hz, match.width)
+        if count > HARMONICS:
+            depths = np.repeat(np.median(depths, axis=1, keepdims=True), HARMONICS, axis=1)
+        # Strikes without slip are tones themselves, so removing the tones hides their depth.
+        with_tones = float(np.linalg.norm(depths[WITH_TONES])) * (match.harmonics == count)
+        if _resolves(match.width * match.hz, spacing_hz):
+            places = np.add.outer([match.hz, 2 * match.hz], spacing_hz * _SIDES)
+            sides = self._depths(np.abs(places), match.width)
+            paired = np.minimum(sides, sides[..., ::-1])  # A modulation gives both sides.
+            depths = np.concatenate([depths, paired.reshape(len(depths), -1)], axis=1)
+        depths = np.minimum(depths, _LOPSIDED * depths[:, :1])
+        whole, upper, in_band = np.linalg.norm(depths[[WHOLE, UPPER, match.band]], axis=1).tolist()
+        shares = [self.spectra.share_above_noise(band) for band in (WHOLE, UPPER)]
+        reach_hz = max(match.width * match.hz, self.spectra.step_hz)
+        peak = self._lines[match.band, np.abs(self.spectra.hz - match.hz) <= reach_hz].max(
+            initial=0
+        )
+        return Family(
+            **match._asdict(),
+            prominence=float(np.sqrt(peak / np.log(2))),
+            band_depth=in_band,
+            depth=max(max(whole, with_tones) / shares[0], upper / shares[1]),
+        )
+
+    def best(
+        self,
+        rates_hz: np.ndarray,
+        odds: np.ndarray | float = 1,
+        spacings_hz: np.ndarray | float = 0,
+        harmonics: int = HARMONICS,
+    ) -> Family:
+        """The family with the most evidence, at any of the rates, in any band, at any width.
+
+        Args:
+            odds: What each rate's evidence is multiplied by.
+            spacings_hz: For each rate, that of the sidebands that add to its evidence, or 0.
+            harmonics: How many are sought. Of more than the usual number, most must show.
+        """
+        odds, spacings = (np.broadcast_to(x, rates_hz.shape) for x in (odds, spacings_hz))
+        widths = [w for w in _WIDTHS if not w or self._half(rates_hz[-1:] * harmonics, w)[0]]
+        found = [self._best_of_width(w, rates_hz, odds, spacings, harmonics) for w in widths]
+        # A wider line always gathers a little more, but says less exactly where it is.
+        match = next(match for match in found if match.score >= 0.7 * max(found).score)
+        return self._measured(match, float(np.interp(match.hz, rates_hz, spacings)), harmonics)
+
+    def rates(self, low_hz: float, high_hz: float, harmonics: int = HARMONICS) -> np.ndarray:
+        """Steps so fine that the highest harmonic misses no bin."""
+        count = int((high_hz - low_hz) * harmonics / self.spectra.step_hz) + 2
+        return np.linspace(low_hz, high_hz, count)
+
+    def is_skirt(self, family: Family) -> bool:
+        """Whether its first line is just the foot of a much higher one that was taken out."""
+        reach_hz = max(0.01, 2 * family.width) * family.hz + 4 * self.spectra.step_hz
+        near = np.abs(self.spectra.hz - family.hz) <= reach_hz
+        before, now = (
+            x[family.band, near].max(initial=0) for x in (self.spectra.over_floor, self._lines)
+        )
+        return bool(before > 4 * now)
+
+    def is_by_product(self, family: Family) -> bool:
+        """Whether its first line is part of a wider hump, or tiny beside the other lines."""
+        hz, band = self.spectra.hz, family.band
+        flanks = np.array([1, 1 - 2 * family.width, 1 + 2 * family.width]) * family.hz
+        own, *beside = self._depths(flanks, family.width / 2)[band]
+        wide = family.width == _WIDTHS[-1] and self._half(flanks, family.width)[0] > 4
+        if wide and max(beside) > 0.8 * own:
+            return True
+        first = self._depths(flanks[:1], family.width)[band, 0]
+        highest = np.sqrt(self.spectra.envelopes[band, hz > 0.6 * family.hz].max(initial=0))
+        return bool(first < 0.25 * highest) or self.is_skirt(family)
+
+    def divisor(self, family: Family, lowest_hz: float) -> int:
+        """Its lines may be only every nth of a slower family's. That n, or else 1."""
+        lowest_hz = max(lowest_hz, 8 * self.spectra.step_hz, 8 * family.width * family.hz)
+        own = self._depths(family.hz * np.array([1.0, 2.0]), family.width)[family.band].mean()
+        for n in range(min(30, int(family.hz / lowest_hz)), 1, -1):
+            others = np.array([k for k in range(1, 2 * n) if np.gcd(k, n) == 1])
+            depths = self._depths(family.hz * others / n, family.width)[family.band]
+            if np.quantile(depths, 0.25, method="lower") > 0.5 * own:
+                return n
+        return 1
+
+    def strongest(self) -> Family | None:
+        """The clearest family at any rate, by its lowest member. It tries the highest bins."""
+        hz, step_hz = self.spectra.hz, self.spectra.step_hz
+        inside = np.flatnonzero((12 * step_hz <= hz) & (hz <= hz[-1] / (HARMONICS - 1)))
+        if not len(inside):
+            return None
+        highest = hz[inside[np.argsort(self._lines[:WITH_TONES].max(axis=0)[inside])[-40:]]]
+        rates = np.unique(np.add.outer(highest, np.linspace(-1, 1, 2 * HARMONICS + 1) * step_hz))
+        family = self.best(rates)
+        if family.width:  # Those rates are too sparse to find the middle of a wide line.
+            rates = self.rates(0.98 * family.hz, 1.02 * family.hz)
+            family = self.best(rates)
+        return dataclasses.replace(family, hz=family.hz / self.divisor(family, 12 * step_hz))
