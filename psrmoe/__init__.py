@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from psrmoe.base.errors import InputError
     from psrmoe.dsp.maps import lag_map, similarity_map
     from psrmoe.experiment import train
+    from psrmoe.monitoring.watching import monitor
     from psrmoe.reading import Recording, read_recording
     from psrmoe.serving.estimator import Classifier
     from psrmoe.serving.loading import load
@@ -23,6 +24,7 @@ __all__ = [
     "lag_map",
     "layers",
     "load",
+    "monitor",
     "orders_from_geometry",
     "read_recording",
     "similarity_map",
@@ -37,6 +39,7 @@ _HOMES = {
     "Recording": "psrmoe.reading",
     "diagnose": "psrmoe.serving.physical",
     "orders_from_geometry": "psrmoe.serving.physical",
+    "monitor": "psrmoe.monitoring.watching",
     "train": "psrmoe.experiment",
     "lag_map": "psrmoe.dsp.maps",
     "load": "psrmoe.serving.loading",

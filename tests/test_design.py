@@ -20,8 +20,19 @@ from psrmoe.models.baselines.controls import Spectrum
 from tests.helpers import ROOT, metrics_of, scalars
 
 DOWNWARDS = [
-    *("__init__", "main", "cli", "studies", "experiment", "serving", "runs", "configs"),
-    *("training", "models", "layers", "dsp", "data", "reading", "base", "edge", "physics"),
+    *("__init__", "main", "cli", "studies", "experiment", "monitoring", "serving", "runs"),
+    *(
+        "configs",
+        "training",
+        "models",
+        "layers",
+        "dsp",
+        "data",
+        "reading",
+        "base",
+        "edge",
+        "physics",
+    ),
 ]
 MODULES = sorted(path.relative_to(ROOT / "psrmoe") for path in ROOT.glob("psrmoe/**/*.py"))
 
@@ -50,7 +61,7 @@ def test_checking_a_config_and_reading_a_file_import_no_jax():
     program = (
         "import sys, psrmoe; from psrmoe.configs import loading, sweeps, validation\n"
         "validation.validate(loading.load_config('baseline:darm,rgafnet,pu'))\n"
-        "psrmoe.Recording, psrmoe.read_recording; sys.exit('jax' in sys.modules)"
+        "psrmoe.Recording, psrmoe.monitor, psrmoe.diagnose; sys.exit('jax' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
@@ -60,6 +71,7 @@ def test_checking_a_config_and_reading_a_file_import_no_jax():
     [
         "load",
         "diagnose",
+        "monitor",
         "orders_from_geometry",
         "read_recording",
         "similarity_map",

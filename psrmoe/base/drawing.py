@@ -51,14 +51,28 @@ def look(number: int) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def panels(
-    path: Path, title: str, count: int, columns: int, size: tuple[float, float]
+    path: Path,
+    title: str,
+    count: int,
+    columns: int,
+    size: tuple[float, float],
+    room: tuple[float, float, float, float] | None = None,
 ) -> Iterator[tuple[Figure, list[Axes]]]:
-    """`count` axes of `size` inches each, saved as a PNG when the block ends."""
+    """`count` axes of `size` inches each, saved as a PNG when the block ends.
+
+    `room` is the inches to leave on the left, below, on the right and above. Finding them by
+    measuring the text takes a third of the time.
+    """
     columns = min(columns, count)
     lines = math.ceil(count / columns)
     with matplotlib.rc_context(_STYLE):
         width = max(6.5, size[0] * columns)
-        figure = Figure(figsize=(width, size[1] * lines + 0.4), layout="constrained")
+        height = size[1] * lines + 0.4
+        figure = Figure(figsize=(width, height), layout=None if room else "constrained")
+        if room:
+            left, below, right, above = room
+            edges = left / width, below / height, 1 - right / width, 1 - above / height
+            figure.subplots_adjust(*edges, hspace=0.45)
         figure.suptitle(textwrap.fill(title, int(11 * width), replace_whitespace=False))
         yield figure, [figure.add_subplot(lines, columns, i + 1) for i in range(count)]
         for text in (texts := figure.findobj(Text)):

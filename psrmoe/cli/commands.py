@@ -120,6 +120,18 @@ def diagnose(options: Namespace) -> int:
     return printing.show(results, options, printing.findings_table, printing.findings_csv)
 
 
+def monitor(options: Namespace) -> int:
+    from psrmoe.cli import bearings, printing
+    from psrmoe.data.sources import Source
+    from psrmoe.monitoring import watching
+
+    orders = bearings.fault_orders(options.orders, options.geometry)
+    common = Source(options.manifest, options.channel, options.rate, options.rpm, orders=orders)
+    watched = watching.watch(common, options.workdir, options.baseline)
+    status = printing.show(watched.results, options, lambda _: watched.text(), printing.states_csv)
+    return 3 if options.fail_on_alarm and watched.alarms else status
+
+
 def predict(options: Namespace) -> int:
     from psrmoe.cli import bearings, printing
     from psrmoe.serving import verdicts

@@ -9,6 +9,7 @@ import psrmoe
 
 _EXAMPLES = """examples:
   psrmoe diagnose pump.wav --rpm 1797 --geometry 9,7.94,39.04
+  psrmoe monitor history.csv --workdir watch
   psrmoe train --config=paednet:demo
   psrmoe train --config=rgafnet:own --config.data.manifest=recordings.csv
   psrmoe predict runs/my-run pump.wav
@@ -97,6 +98,23 @@ def _diagnose(command: argparse.ArgumentParser) -> None:
     )
     _form_flags(command)
     _recording_flags(command)
+
+
+def _monitor(command: argparse.ArgumentParser) -> None:
+    command.add_argument("manifest", type=Path, metavar="MANIFEST", help="the recordings so far")
+    command.add_argument(
+        "--workdir", type=Path, required=True, metavar="DIR", help="for the history and the report"
+    )
+    command.add_argument(
+        "--baseline",
+        metavar="N",
+        help="with no labels: how much of each point's start is healthy, as in 50, 48h or 14d",
+    )
+    command.add_argument(
+        "--fail-on-alarm", action="store_true", help="exit with 3 if a point is in alarm"
+    )
+    _form_flags(command)
+    _bearing_flags(command)
 
 
 def _train(command: argparse.ArgumentParser) -> None:
@@ -192,6 +210,7 @@ def _inspect(command: argparse.ArgumentParser) -> None:
 
 _COMMANDS = {
     "diagnose": (_diagnose, "name a bearing's faulty part from its geometry, with no training"),
+    "monitor": (_monitor, "watch machines for changes from their healthy recordings"),
     "train": (_train, "train and test a model, or resume (the default)"),
     "evaluate": (_evaluate, "score a trained model with other noise, or on other recordings"),
     "predict": (_predict, "give a verdict on each of your recordings"),

@@ -34,6 +34,15 @@ def findings_csv(results: Sequence[Result]) -> str:
     return csv_text(rows)
 
 
+def states_csv(results: Sequence[Result]) -> str:
+    keys = "file", "machine", "bearing", "time", "state", "score", "reason", "velocity_mm_s"
+    rows: list[list[object]] = [[*keys, "verdict", "evidence", "error"]]
+    for result in results:
+        evidence = result.get("verdict"), result.get("evidence", {}).get("text")
+        rows.append([*map(result.get, keys), *evidence, result.get("error")])
+    return csv_text(rows)
+
+
 def findings_table(results: Sequence[Result]) -> str:
     lines = []
     for result in results:

@@ -25,7 +25,6 @@ class Source:
     label: str = ""  # A manifest's, or the subfolder that the file was found in
     problem: str | None = None  # What is wrong with its row in a manifest
     orders: Mapping[str, float] = dataclasses.field(default_factory=dict)
-    cells: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Its row, as it is written
 
     def read(self, trained_on: str = "") -> recording.Recording:
         """A model that was trained on a public data set reads that set's files as it did then."""
@@ -69,30 +68,24 @@ def _in_folder(folder: Path, common: Source) -> Iterator[Source]:
         yield dataclasses.replace(common, path=folder / path, label=label)
 
 
-def in_manifest(path: Path, common: Source) -> Iterator[Source]:
-    """A row's own cells come first, and the flags fill the empty ones."""
+def of_row(manifest: Path, line: int, row: dict[str, str], common: Source) -> Source:
+    """A row's own cells come first, and the flags in `common` fill the empty ones."""
+    try:
+        file, channel, rate_hz, rpm = manifest_rows.parse_row(manifest.parent, row)
+        orders = manifest_rows.parse_orders(row) or common.orders
+    except InputError as error:
+        return Source(manifest.parent / row["path"], problem=f"Row {line} of {manifest}: {error}")
+    channel, rate_hz = channel or common.channel, rate_hz or common.rate_hz
+    return Source(file, channel, rate_hz, rpm or common.rpm, row["label"], orders=orders)
+
+
+def _in_manifest(path: Path, common: Source) -> Iterator[Source]:
     rows, notes = manifest_rows.read_rows(path, required=("path",))
     for note in notes:
         log.warning(note)
     if not rows:
         yield dataclasses.replace(common, problem=f"The manifest {path} lists no recordings.")
-    for line, row in rows.items():
-        try:
-            file, channel, rate_hz, rpm = manifest_rows.parse_row(path.parent, row)
-            orders = manifest_rows.parse_orders(row)
-        except InputError as error:
-            problem = f"Row {line} of {path}: {error}"
-            yield Source(path.parent / row["path"], problem=problem, cells=row)
-            continue
-        yield Source(
-            file,
-            channel or common.channel,
-            rate_hz or common.rate_hz,
-            rpm or common.rpm,
-            row["label"],
-            orders=orders or common.orders,
-            cells=row,
-        )
+    yield from (of_row(path, line, row, common) for line, row in rows.items())
 
 
 def find(
@@ -109,7 +102,7 @@ def find(
         if path.is_dir():
             sources += _in_folder(path, common)
         elif manifest_rows.is_manifest(path):
-            sources += in_manifest(path, common)
+            sources += _in_manifest(path, common)
         else:
             sources.append(common)
     return sources

@@ -203,7 +203,7 @@ def require_vibration(samples: np.ndarray) -> None:
         raise ValueError("it is constant: it holds no vibration")
 
 
-def _positive(name: str, value: Any) -> float:
+def positive(name: str, value: Any) -> float:
     if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
         raise ValueError(f"its {name} must be a positive number, not {value!r}")
     return float(value)
@@ -228,7 +228,7 @@ def _rotation(
         raise ValueError(f"the pulses a turn must be a whole number from 1, not {pulses!r}")
     rotation = rotation_from_pulses(_beside("tachometer", tacho, samples), pulses)
     low, high = 60 * rate_hz * np.quantile(rotation.speeds, [0, 1])
-    if rpm is not None and not low / _TACHO_AGREES < _positive("speed", rpm) < high * _TACHO_AGREES:
+    if rpm is not None and not low / _TACHO_AGREES < positive("speed", rpm) < high * _TACHO_AGREES:
         raise ValueError(
             f"its tachometer shows {high:.0f} rpm, not {rpm:g}. Give the number of pulses a turn"
         )
@@ -257,9 +257,9 @@ def diagnose(
     Raises:
         ValueError: If the recording cannot be diagnosed. The message names the cause.
     """
-    samples, rate_hz = one_channel(samples), _positive("rate", rate_hz)
+    samples, rate_hz = one_channel(samples), positive("rate", rate_hz)
     orders = checked_orders(orders or {})
     require_vibration(samples)
     rotation = _rotation(samples, rate_hz, rpm, tacho, pulses)
-    shaft_hz = None if rotation or rpm is None else _positive("speed", rpm) / 60
+    shaft_hz = None if rotation or rpm is None else positive("speed", rpm) / 60
     return findings_of(survey(samples, rate_hz, shaft_hz, orders, rotation), rate_hz, orders)

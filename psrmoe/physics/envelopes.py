@@ -4,9 +4,11 @@ A defect's strikes ring a resonance, so that band's envelope repeats at the defe
 band it is cannot be known beforehand, so there are bands of every width, each overlapping the next.
 """
 
+import concurrent.futures
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,8 @@ _TONE = 3  # A line of the spectrum is cut down to this many times the median ar
 _HALVINGS = 5  # The narrowest band is this many halvings of the whole.
 _KNOCK = 10  # An envelope is cut at this many times its mean, so that one knock hides no line.
 _SEGMENT_TURNS = 300  # Over more, even a steady speed wanders by more than a bin.
-_LONGEST_SEGMENT = 1 << 22  # Samples, which bounds the memory
+_THREADED = 1 << 16
+_LONGEST_SEGMENT = 3 << 20  # Samples, which bounds the memory
 # An envelope spectrum is sampled twice as finely as it resolves, and its taper blurs it a little.
 BINS_A_LINE = 2.2
 # Three bands keep the signal's shape: all of it without its tones, the upper part of that, and
@@ -120,6 +123,14 @@ def _modulation(
     return (np.abs(lines) * (2 / taper.sum())) ** 2, kurtosis
 
 
+def _each(jobs: list[Callable[[], Any]], size: int) -> list[Any]:
+    """Large transforms run two at a time. More would need too much memory."""
+    if size < _THREADED:
+        return [job() for job in jobs]
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        return list(pool.map(lambda job: job(), jobs))
+
+
 def envelope_spectra(
     samples: np.ndarray,
     spans: Sequence[tuple[int, int]],
@@ -159,12 +170,10 @@ def envelope_spectra(
         # Far below the strongest line there is only rounding, which repeats as that line does.
         floor = np.maximum(local_median(heights, block), 1e-5 * heights.max())
         white = spectrum / np.maximum(floor, heights / _TONE)
-        found = [
-            _modulation(white * floor, *bands[0], kept, warp),
-            _modulation(white * floor, np.array([upper]), bins - upper, kept, warp),
-            *(_modulation(white, *band, kept, warp) for band in bands),
-            _modulation(spectrum, *bands[0], kept, warp),
-        ]
+        shaped, whole = white * floor, bands[0]
+        inputs = [(shaped, *whole), (shaped, np.array([upper]), bins - upper)]
+        inputs += [*((white, *band) for band in bands), (spectrum, *whole)]
+        found = _each([functools.partial(_modulation, *own, kept, warp) for own in inputs], size)
         power += heights**2
         if warp:
             turning = _resampled(segment, warp)[:size]

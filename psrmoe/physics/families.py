@@ -1,6 +1,7 @@
 """Find families of lines in the envelope spectra: a rate, its harmonics, and their sidebands."""
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,15 @@ HARMONICS, SIDEBANDS = 3, 2
 # Slip comes and goes, which widens a line. These half-widths are tried, as shares of its rate.
 _WIDTHS = (0.0, 0.002, 0.006, 0.02)
 _SIDES = np.array([n for n in range(-SIDEBANDS, SIDEBANDS + 1) if n])
+# A slower family's lines that are not shared, in multiples of the faster rate, and how much slower
+_SHARES, _DIVISORS = map(
+    np.array,
+    zip(
+        *((k / n, n) for n in range(2, 31) for k in range(1, 2 * n) if math.gcd(k, n) == 1),
+        strict=True,
+    ),
+)
+CHANCE = 10  # Noise often reaches this score, so a lower one is not looked into.
 _LOPSIDED = 2
 _SEEN = 6  # The evidence at which one line is counted as seen
 
@@ -56,28 +66,30 @@ class Search:
 
     def take_out_family(self, family: Family, sidebands_hz: list[float]) -> None:
         hz, step = self.spectra.hz, self.spectra.step_hz
-        for offset in {0.0, *(n * spacing for spacing in sidebands_hz for n in range(-5, 6))}:
-            away = np.abs(hz - offset)
-            self._blank(near_multiples(away, family.hz, max(0.004, family.width), 4 * step))
+        offsets = np.unique(np.append(np.outer(sidebands_hz, np.arange(-5, 6)), 0))
+        away = np.abs(np.subtract.outer(offsets, hz))
+        self._blank(near_multiples(away, family.hz, max(0.004, family.width), 4 * step).max(axis=0))
 
     def _blank(self, bins: np.ndarray) -> None:
-        self._lines = np.where(bins[None], np.minimum(self._lines, 1), self._lines)
+        self._lines = np.minimum(self._lines, np.where(bins, 1, np.inf).astype(np.float32)[None])
         self._sums = None
 
     def _around(self, hz: np.ndarray, half: np.ndarray) -> np.ndarray:
         """`[bands, *hz.shape]`: the mean power over the floor, within `half` bins of each rate."""
         if self._sums is None:
-            self._sums = np.cumsum(self._lines - 1, axis=1, dtype=np.float64)
+            self._sums = np.cumsum(self._lines - 1, axis=1, dtype=np.float64).T.copy()
         at, last = np.rint(hz / self.spectra.step_hz).astype(int), len(self.spectra.hz) - 1
-        low, high = np.clip(at - half - 1, 0, last), np.clip(at + half, 0, last)
-        return 1 + (self._sums[:, high] - self._sums[:, low]) / (2 * half + 1)[None]
+        low, high = np.minimum(np.maximum(at - half - 1, 0), last), np.minimum(at + half, last)
+        sums = (self._sums.take(high, axis=0) - self._sums.take(low, axis=0)).astype(np.float32)
+        sums *= (1 / (2 * half + 1)).astype(np.float32)[..., None]
+        return (sums + 1).transpose(-1, *range(hz.ndim))
 
     def _half(self, hz: np.ndarray, width: float) -> np.ndarray:
         return (width * hz / self.spectra.step_hz).astype(int)
 
     def _evidence(self, hz: np.ndarray, half: np.ndarray) -> np.ndarray:
         """The log-likelihood ratio against noise, which gives a mean of exponential variables."""
-        power = np.maximum(self._around(hz, half), 1).astype(np.float32)
+        power = np.maximum(self._around(hz, half), 1)
         count = self.spectra.segments * np.maximum(1, (2 * half + 1) / BINS_A_LINE)
         return count[None].astype(np.float32) * (power - 1 - np.log(power))
 
@@ -95,14 +107,17 @@ class Search:
         some = slice(None, None, 1 + int(self._half(rates_hz[:1], width)[0]))
         hz = np.outer(np.arange(1, count + 1), rates_hz[some])
         half = self._half(hz, width)
-        lines, beside = self._evidence(hz, half), np.zeros((len(self._lines), 1, hz.shape[1]))
+        lines, beside = self._evidence(hz, half), np.zeros((len(self._lines), 1, hz.shape[1]), "f4")
         if _resolves(width * rates_hz[0], spacings[0]):
             places = hz[None, :2] + np.outer(_SIDES, spacings[some])[:, None]
             beside = self._evidence(np.abs(places), np.broadcast_to(half[:2], places.shape))
             beside = beside.reshape(len(lines), -1, hz.shape[1])
         # No line counts for much more than the first, as it may be another family's.
         most = _LOPSIDED**2 * lines[:, :1]
-        total = np.minimum(lines, most).sum(axis=1) + np.clip(beside - 2, 0, most).sum(axis=1) / 2
+        total = (
+            np.minimum(lines, most).sum(axis=1)
+            + np.minimum(np.maximum(beside - 2, 0), most).sum(axis=1) / 2
+        )
         if count > HARMONICS:
             total = count / 2 * np.sort(lines, axis=1)[:, (count - 1) // 2]
         scores = np.minimum(total, 3 * most[:, 0]) * odds[None, some]
@@ -170,8 +185,8 @@ class Search:
         )
         return bool(before > 4 * now)
 
-    def is_by_product(self, family: Family) -> bool:
-        """Whether its first line is part of a wider hump, or tiny beside the other lines."""
+    def is_by_product(self, family: Family, least: float) -> bool:
+        """Whether its first line is part of a wider hump, or under `least` of the highest."""
         hz, band = self.spectra.hz, family.band
         flanks = np.array([1, 1 - 2 * family.width, 1 + 2 * family.width]) * family.hz
         own, *beside = self._depths(flanks, family.width / 2)[band]
@@ -180,18 +195,15 @@ class Search:
             return True
         first = self._depths(flanks[:1], family.width)[band, 0]
         highest = np.sqrt(self.spectra.envelopes[band, hz > 0.6 * family.hz].max(initial=0))
-        return bool(first < 0.25 * highest) or self.is_skirt(family)
+        return bool(first < least * highest) or self.is_skirt(family)
 
     def divisor(self, family: Family, lowest_hz: float) -> int:
         """Its lines may be only every nth of a slower family's. That n, or else 1."""
         lowest_hz = max(lowest_hz, 8 * self.spectra.step_hz, 8 * family.width * family.hz)
-        own = self._depths(family.hz * np.array([1.0, 2.0]), family.width)[family.band].mean()
-        for n in range(min(30, int(family.hz / lowest_hz)), 1, -1):
-            others = np.array([k for k in range(1, 2 * n) if np.gcd(k, n) == 1])
-            depths = self._depths(family.hz * others / n, family.width)[family.band]
-            if np.quantile(depths, 0.25, method="lower") > 0.5 * own:
-                return n
-        return 1
+        depths = self._depths(family.hz * np.append([1, 2], _SHARES), family.width)[family.band]
+        weak = np.bincount(_DIVISORS, depths[2:] <= 0.5 * depths[:2].mean())
+        most_show = np.flatnonzero(4 * weak <= np.bincount(_DIVISORS) - 1)
+        return int(most_show[most_show <= family.hz / lowest_hz].max(initial=1))
 
     def strongest(self) -> Family | None:
         """The clearest family at any rate, by its lowest member. It tries the highest bins."""
@@ -199,9 +211,11 @@ class Search:
         inside = np.flatnonzero((12 * step_hz <= hz) & (hz <= hz[-1] / (HARMONICS - 1)))
         if not len(inside):
             return None
-        highest = hz[inside[np.argsort(self._lines[:WITH_TONES].max(axis=0)[inside])[-40:]]]
+        highest = hz[inside[np.argsort(self._lines[:WITH_TONES].max(axis=0)[inside])[-16:]]]
         rates = np.unique(np.add.outer(highest, np.linspace(-1, 1, 2 * HARMONICS + 1) * step_hz))
         family = self.best(rates)
+        if family.score < CHANCE:
+            return None
         if family.width:  # Those rates are too sparse to find the middle of a wide line.
             rates = self.rates(0.98 * family.hz, 1.02 * family.hz)
             family = self.best(rates)

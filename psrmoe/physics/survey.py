@@ -10,7 +10,7 @@ import numpy as np
 from psrmoe.physics.angle import Rotation, rotation_from_drift
 from psrmoe.physics.bearing import sideband_order, strike_orders
 from psrmoe.physics.envelopes import Spectra, envelope_spectra
-from psrmoe.physics.families import HARMONICS, SIDEBANDS, Family, Search
+from psrmoe.physics.families import CHANCE, HARMONICS, SIDEBANDS, Family, Search
 from psrmoe.physics.samples import between, dropouts
 from psrmoe.physics.speed import MAINS_HZ, SPEED_RANGE, near_multiples, refined_speed
 
@@ -45,9 +45,10 @@ class Survey:
         """The clearest families at any rate but the mains', each by its lowest member."""
         search, found = _search(self.spectra, self.drift), []
         for _ in range(_OTHER_RATES):
-            if family := search.strongest():
-                found += [family] * (not search.is_skirt(family))
-                search.take_out_family(family, [])
+            if not (family := search.strongest()):
+                break
+            found += [family] * (not search.is_skirt(family))
+            search.take_out_family(family, [])
         return found
 
 
@@ -70,7 +71,7 @@ def _parts(
         apart = np.abs(multiples / np.maximum(np.rint(multiples), 1) - 1)
         if foreign.hz > 1.1 * shaft_hz and (apart > 0.05 + doubt).all():
             search.take_out(foreign.hz, 0.002)  # Such as a drive's switching, or another bearing
-    found, borrowed, whole = {}, set(), copy.copy(search)
+    found, faint, borrowed, whole = {}, {}, set(), copy.copy(search)
 
     def best(name: str) -> Family:
         low, high = _SLIP[name][0] - doubt, _SLIP[name][1] + doubt
@@ -83,11 +84,19 @@ def _parts(
 
     while left:
         # BPFO is a multiple of FTF, so a cage's strikes must be explained first.
-        candidates = ((name, best(name)) for name in left)
-        name, family = max(candidates, key=lambda c: c[1].score * (6 if c[0] == "FTF" else 1))
+        candidates = {name: best(name) for name in left}
+        for name in [name for name, family in candidates.items() if family.score < CHANCE]:
+            faint[name] = candidates.pop(name)
+            del left[name]
+        if not left:
+            break
+        name, family = max(
+            candidates.items(), key=lambda c: c[1].score * (6 if c[0] == "FTF" else 1)
+        )
         # Half of a rolling element's strikes are on each race, so its spin shows too.
         lowest_hz = max(0.2, 1.1 * sideband_order(name, orders)) * shaft_hz
-        if whole.divisor(family, lowest_hz) > 1 + (name == "BSF") or search.is_by_product(family):
+        slower = whole.divisor(family, lowest_hz) > 1 + (name == "BSF")
+        if slower or search.is_by_product(family, 0.6 if name == "FTF" else 0.25):
             borrowed.add(name)
         found[name] = family
         speed_hz = shaft_hz * (1 if confirmed else family.hz / left[name])
@@ -96,7 +105,7 @@ def _parts(
             search.take_out_family(family, [speed_hz, orders.get("FTF", 0) * speed_hz])
         elif name not in borrowed:
             search.take_out_family(family, [])
-    return found, frozenset(borrowed)
+    return found | dict(sorted(faint.items(), key=lambda c: -c[1].score)), frozenset(borrowed)
 
 
 def _is_sharper(followed: Spectra, steady: Spectra, shaft_hz: float | None) -> bool:

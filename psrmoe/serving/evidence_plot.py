@@ -126,7 +126,9 @@ def plot_evidence(
     diagnosis: edge.Diagnosis | None,
     path: Path,
 ) -> None:
-    with drawing.panels(path, title, 5 if diagnosis else 4, 1, (10, 2.3)) as (_, panels):
+    # Only a model's labels and reasons are of unknown length.
+    count, room = (5, None) if diagnosis else (4, (0.85, 1.25, 0.25, 0.7))
+    with drawing.panels(path, title, count, 1, (10, 2.3), room) as (_, panels):
         whole, (enlarged, spectrum, envelope) = panels[0], panels[-3:]
         _waveform(whole, enlarged, recording, findings)
         if diagnosis:

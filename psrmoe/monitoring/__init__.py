@@ -1,0 +1,1 @@
+"""Watch machines for changes from their healthy recordings. It imports no JAX."""
