@@ -19,8 +19,9 @@ _LEAST_DB = 0.25  # No deviation counts as smaller, however steady the baseline 
 _SAME_SPEED, _OTHER_SPEED = 0.03, 0.15  # As differences of logarithms
 _FEWEST_AT_A_SPEED = 3
 # What is added to a deviation, in dB for each such difference from the nearest healthy speed. Six
-# times the second is 40 dB a decade, about as fast as a healthy bearing gets louder.
-_BETWEEN_DB, _OUTSIDE_DB = 1.5, 3
+# times the second is 70 dB a decade, as fast as single bands of a healthy rig get louder.
+_BETWEEN_DB, _OUTSIDE_DB = 1.5, 5
+_SLOWER_DB = 15  # The most that a slower speed explains of a fall in level
 _UNMATCHED_DB = 0.7  # And for a speed or condition that cannot be placed
 
 
@@ -134,7 +135,7 @@ class _Curve:
             remark = f"Its speed, {rpm:.0f} rpm, is outside the baseline's {span} rpm."
         if beyond > 0:
             doubt = _OUTSIDE_DB * float(apart.min())
-            quietest -= LIMIT * doubt
+            quietest -= min(LIMIT * doubt, _SLOWER_DB) * (rpm < low)
         return Expected(levels, quietest, doubt, nearest.power, remark)
 
 

@@ -37,8 +37,10 @@ def _trend(axes: Axes, point: Point, x: dict[int, float]) -> None:
     top = 1.3 * max([2 * LIMIT, *(row.score for row in judged)])
     ticks = [tick for tick in (0, 3, 6, 10, 30, 100, 300, 1000) if tick < top]
     axes.set_yticks(ticks, list(map(str, ticks)))
-    axes.set(ylim=(0, 1.6 * top), ylabel="score", title="The largest rise, in healthy deviations")
-    axes.legend(loc="upper left", ncols=7, fontsize=8, frameon=False, columnspacing=1)
+    axes.set(ylim=(0, top), ylabel="score, in healthy deviations")
+    axes.legend(
+        loc="lower center", bbox_to_anchor=(0.5, 1), ncols=7, frameon=False, borderaxespad=0
+    )
 
 
 def _spectra(axes: Axes, point: Point, x: dict[int, float], bar: Axes) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from psrmoe.base.errors import InputError
@@ -69,16 +69,18 @@ def _key(row: Row) -> str:
 
 
 def _former(
-    history: History, readings: dict[int, Reading], rows: Iterable[Row], folder: Path
+    history: History,
+    readings: dict[int, Reading],
+    files: dict[Row, int],
+    new: set[Row],
+    folder: Path,
 ) -> Iterator[Row]:
     """The rows that have left the manifest along with their files.
 
-    One whose file is still there was taken out on purpose, and one whose samples or time another
-    row has was only renamed.
+    One whose file is still there was taken out on purpose. Others were only edited or renamed.
     """
-    listed = {_key(row) for row in rows}
-    digests = {row.features.digest for row in rows if row.features}
-    times = {(row.point, row.time.value) for row in rows if row.time}
+    listed, used = set(map(_key, files)), set(files.values())
+    renamed = {(row.point, row.time, row.features.digest) for row in new if row.features}
     for key, (number, facts, file) in history.rows().items():
         if key in listed:
             continue
@@ -86,9 +88,9 @@ def _former(
         known["time"] = known["time"] and Time(*known["time"])
         row = Row(**known, features=reading.features, evidence=reading.evidence, number=number)
         unchanged = _version(folder / row.path) == json.loads(reading.stamp)[0]
-        if unchanged or reading.features.digest in digests:
+        if unchanged or file in used or (row.point, row.time, reading.features.digest) in renamed:
             history.drop_row(key)
-        elif not (row.time and (row.point, row.time.value) in times):
+        else:
             yield row
 
 
@@ -110,17 +112,19 @@ def update(history: History, rows: Sequence[Row], folder: Path) -> list[Row]:
         if time.monotonic() - committed > _COMMIT_EVERY_S:
             history.commit()
             committed = time.monotonic()
+    files, added = {}, {row for row in jobs if _key(row) not in stored}
     for row, (_, name, stamp, bearing) in jobs.items():
         if error := errors.get((name, stamp, bearing)):
             row.error = error
             continue
-        file = latest[name] if row in gone else exact[name, stamp, bearing]
+        files[row] = file = latest[name] if row in gone else exact[name, stamp, bearing]
         row.features = readings[file].features
         row.evidence = readings[file].evidence if readings[file].bearing == bearing else None
         key, facts = _key(row), json.dumps({field: getattr(row, field) for field in _KEPT})
         if (before := stored.get(key, (None,)))[1:] != (facts, file):
             stored[key] = history.put_row(before[0], key, facts, file), facts, file
         row.number = stored[key][0]
-    former = list(_former(history, readings, rows, folder))
+    failed = {row.path for row in rows if row.error}  # They come back once they are mended.
+    former = [r for r in _former(history, readings, files, added, folder) if r.path not in failed]
     history.commit()
     return former

@@ -185,3 +185,11 @@ def test_a_real_rig_at_a_speed_between_the_baselines(real_data, plant):
             plant.add(change=lambda _, x=piece: x, rate=51_200, rpm=rpm, condition=rpm, label=label)
     states = plant.states()
     assert states[:24] == "n" * 24 and "n" not in states[24:] and len(states) == 168
+
+
+def test_a_later_copy_does_not_push_a_deleted_recording_out(plant):
+    first = plant.folder / plant.healthy(8, time="1").rows[0]["path"]
+    plant.add(change=lambda _: np.load(first), time="2").run()
+    first.unlink()
+    del plant.rows[0]
+    assert plant.states() == "n" * 8

@@ -59,6 +59,11 @@ def test_like_speeds_are_compared(plant, speeds):
     assert outside == [False] * 5 + [True] * 2 + [False] * 3
 
 
+def test_a_shaft_that_barely_turns_is_stopped(plant):
+    results = plant.healthy(rpm=1500).add(change=louder(-30), rpm=15).run()
+    assert results[-1]["reason"].startswith("The machine is stopped")
+
+
 def test_like_conditions_are_compared(plant):
     plant.healthy(6, condition="idle").healthy(6, condition="Full", change=louder(10))
     plant.add(2, louder(10), condition="full").add(change=louder(7), condition="half")
