@@ -78,6 +78,9 @@ class Key:
                 return None
             if not self.is_tuple:
                 return convert(text)
+            quoted = literal(text)  # In quotes, a name can hold a comma.
+            if isinstance(quoted, tuple | list) and all(isinstance(x, str) for x in quoted):
+                return tuple(map(convert, quoted))
             items = (item.strip().strip("'\"") for item in text.strip().strip("()[]").split(","))
             return tuple(convert(item) for item in items if item)
         except (ValueError, KeyError, TypeError):

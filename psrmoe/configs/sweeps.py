@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -10,6 +11,7 @@ from psrmoe.configs import protocols
 from psrmoe.configs.keys import KEYS
 from psrmoe.configs.plain import plain
 from psrmoe.data.entry import Entry
+from psrmoe.data.folds import bearing_folds
 from psrmoe.data.table import DATA_SETS
 
 Keys = Mapping[str, Any]
@@ -91,6 +93,16 @@ def _fair_test(title: str, settings: Callable[[str], list[Keys]], variant: str) 
 def _bearing_folds(data: str) -> list[Keys]:
     folds = _entry(data).folds.get("bearing") or [{"data.split_seed": seed} for seed in range(3)]
     return [{"data.split": "bearing", **fold} for fold in folds]
+
+
+def with_own_bearings(name: str, sweep_: ConfigDict, manifest: str | None) -> ConfigDict:
+    """The shipped sweep `name`, with the folds that only its manifest can give."""
+    if name != "held_out_bearing" or not manifest or not Path(manifest).expanduser().is_file():
+        return sweep_
+    folds = [
+        {"data.split": "bearing"} | fold for fold in bearing_folds(Path(manifest).expanduser())
+    ]
+    return _fair_test("Each bearing held out", lambda _: list(folds), sweep_.data)
 
 
 def _condition_folds(data: str) -> list[Keys]:

@@ -67,6 +67,8 @@ def failure_file(folder: Path, name: str) -> Path:
 
 def _as_text(value: object) -> str:
     value = plain(value)
+    if isinstance(value, tuple) and any(re.search(r"[,'\"()\[\]]", str(item)) for item in value):
+        return repr(value)
     return f"({','.join(map(str, value))})" if isinstance(value, tuple) else str(value)
 
 
@@ -159,6 +161,7 @@ def make_plans(
         name, variant = loading.parse_spec(spec)
         for member in sweeps.GROUPS.get(name, [name]):
             sweep = loading.resolve(f"{member}:{variant}", shipped)  # type: ignore[arg-type]
+            sweep = sweeps.with_own_bearings(member, sweep, overrides.get("data.manifest"))
             plan = _plan(sweep, overrides, seeds, models, stored)
             plans.setdefault(plan.rows, plan)  # On one data set, Table 2 is Table 1 again.
     present = {row.partition("-")[0] for rows in plans for row in rows}
