@@ -13,6 +13,7 @@ from benchmarks.jobs import CLASSES, SNRS_DB, Job
 from psrmoe.data.dataset import Dataset, Example
 from psrmoe.data.dealing import Segment
 from psrmoe.data.windows import Windows
+from psrmoe.dsp.noise import Noise
 from psrmoe.models.batch import Augmentation
 from psrmoe.models.net import method
 from psrmoe.models.network import Network
@@ -84,7 +85,9 @@ class Setup:
             self._sampler(1, Augmentation()),
         )
         draw = functools.partial(held_out.draw, 32 * job.batch_size, stream=sampling.VALIDATION)
-        validations = [Validation(evaluator, functools.partial(draw, seed)) for seed in seeds]
+        validations = [
+            Validation(evaluator, functools.partial(draw, seed), Noise()) for seed in seeds
+        ]
 
         def learner(seed: int, validation: Validation) -> Learner:
             def scores(stage: Stage, weights: np.ndarray) -> Scores:

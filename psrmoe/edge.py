@@ -27,7 +27,7 @@ from psrmoe.physics.samples import between, dropouts, one_channel
 FORMAT_VERSION = 1
 UNKNOWN = "unknown"
 _BLOCK = 1 << 20  # Samples that are worked on at once, which bounds the memory
-_FRAME, _BANDS = 512, 64
+_FRAME, BANDS = 512, 64
 # A resampler's filter shapes the top of the spectrum, so only these bands are compared.
 _COMPARED_BANDS = 52
 # The amounts of white noise at which a file is held against the training spectra. The first is
@@ -41,6 +41,11 @@ _EVIDENCE = 4
 _SAME, _NEAR = 0.25, 0.42
 _FARTHEST = 0.7  # About 3 dB. A steep slope gives much relief, and most machines have one.
 _CLEARLY = 0.85  # The distance to the nearest class, over that to the next
+SLOPES = -2, 0.5  # The powers of the frequency between which the kind `sloped` lies
+_TONE_RISE, _TONE_BANDS = (
+    0.7,
+    10,
+)  # How far a tone raises a band's logarithm, and in how many at most
 NO_CHECKSUM = "0" * 64
 
 
@@ -86,7 +91,7 @@ def band_powers(samples: np.ndarray) -> np.ndarray:
         some = frames[start : start + _BLOCK // _FRAME].astype(np.float64)
         some = (some - some.mean(axis=1, keepdims=True)) * np.hanning(_FRAME)
         power += np.sum(np.abs(np.fft.rfft(some)[:, 1:]) ** 2, axis=0)
-    return (power / power.mean()).reshape(_BANDS, -1).mean(axis=1)
+    return (power / power.mean()).reshape(BANDS, -1).mean(axis=1)
 
 
 def log_shapes(powers: np.ndarray, snr_db: np.ndarray) -> np.ndarray:
@@ -106,13 +111,19 @@ class Reference:
     """What the training data looked like: spectra, and how far validation data lay from them."""
 
     def __init__(self, stored: Mapping[str, Any]) -> None:
-        self._shapes = log_shapes(np.array(stored["spectra"]), LEVELS_DB)
+        self._spectra = np.array(stored["spectra"])
+        self._shapes = log_shapes(self._spectra, LEVELS_DB)
+        # The spectra of the other noise that it trained on, and whether there were tones too
+        self._noises = np.reshape(stored.get("noises", []), (-1, BANDS))
+        self._tones: bool = stored.get("tones", False)
         self._classes = np.array(stored["classes"])
         self._spread = np.array(stored["spread"])  # The largest squared distance, at each level
         self._spread_samples = stored["spread_samples"]
         # Each is None where the model trained on clean windows: only on those, or also on those.
         self.lowest_snr_db: float | None = stored["lowest_snr_db"]
         self.highest_snr_db: float | None = stored["highest_snr_db"]
+        lowest = math.inf if self.lowest_snr_db is None else self.lowest_snr_db
+        self._trusted = min(lowest, LEVELS_DB[0]) - _TRUSTED_BELOW_DB <= LEVELS_DB
 
     def compare(self, samples: np.ndarray) -> Likeness:
         """A class is allowed if the file is the same as one of its recordings, or else is near to
@@ -120,7 +131,7 @@ class Reference:
         shape = log_shapes(band_powers(samples), LEVELS_DB[:1])
         squares = np.mean((self._shapes - shape) ** 2, axis=-1)  # [spectra, levels]
         # The variance of a band's log power, in a file of this length, from chance alone
-        chance = 2 * _BANDS / len(samples)
+        chance = 2 * BANDS / len(samples)
         # Noise flattens every spectrum, so distances are measured against the file's own relief.
         relief = max(float(np.mean(shape**2)) - chance, 0)
         # Varied validation data must not make every recording count as the same.
@@ -128,9 +139,7 @@ class Reference:
         spread = np.minimum(self._spread * max(1, self._spread_samples / len(samples)), widest / 4)
         same = squares / (4 * spread + 2 * chance)[None]
         near = squares / (min(_NEAR**2 * relief, _FARTHEST**2) + 1.5 * chance)
-        lowest = math.inf if self.lowest_snr_db is None else self.lowest_snr_db
-        trusted = min(lowest, LEVELS_DB[0]) - _TRUSTED_BELOW_DB <= LEVELS_DB
-        nearest = squares.min(axis=0)
+        trusted, nearest = self._trusted, squares.min(axis=0)
         level = int(nearest[trusted].argmin())
         apart, reason = squares[:, trusted].min(axis=1), None
         like = set(self._classes[same[:, trusted].min(axis=1) <= 1].tolist())
@@ -148,6 +157,33 @@ class Reference:
         if nearest[level] > nearest.min() + slack and beyond.min() <= 1:
             reason = "it is noise, or far noisier than the training data"
         return Likeness(frozenset(like), float(LEVELS_DB[level]), reason)
+
+    def _misfit(self, logs: np.ndarray, powers: np.ndarray) -> np.ndarray:
+        """The squared distance of two spectra, without the few bands that a tone has raised."""
+        floor = 10 ** (-LEVELS_DB[0] / 10) * powers.mean(axis=-1, keepdims=True)
+        # The lowest band is left out, as a sloped noise's power there depends on the length.
+        apart = np.sort(logs - np.log(powers + floor)[..., 1:_COMPARED_BANDS], axis=-1)
+        kept = apart < apart[..., [_COMPARED_BANDS // 2]] + _TONE_RISE
+        kept[..., : -_TONE_BANDS if self._tones else None] = True
+        return np.var(apart, axis=-1, where=kept)
+
+    def explains(self, samples: np.ndarray, label: int) -> bool:
+        """Whether the file is the same as one of a class's recordings, in a noise other than white
+        that the model has trained on."""
+        if not (len(self._noises) or self._tones):
+            return False
+        logs = log_shapes(band_powers(samples), LEVELS_DB[:1])[0, 1:]
+        noises, chance = [np.ones(BANDS), *self._noises], 2 * BANDS / len(samples)
+        gains, trusted = 10 ** (-LEVELS_DB[::4, None] / 10), self._trusted[::4]
+        squares = np.min(
+            [self._misfit(logs, self._spectra[:, None] + gains * noise) for noise in noises], axis=0
+        )
+        own = squares[self._classes == label][:, trusted].min()
+        relief = float(self._misfit(logs, np.array(noises)).min()) - chance
+        is_best = own <= squares.min() / _CLEARLY + 2 * _EVIDENCE * chance / _COMPARED_BANDS
+        return bool(
+            is_best and own < relief and own <= min(_SAME**2 * relief, _SAME**2) + 1.5 * chance
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -269,7 +305,9 @@ class Diagnoser:
             reason = (
                 f"the model leans to {self.labels[best]}, but its spectrum is unlike that class's"
             )
-        if reason and rate_hz < self.rate_hz * _COMPARED_BANDS / _BANDS:
+        if reason and self._reference.explains(x, best):
+            reason = None
+        if reason and rate_hz < self.rate_hz * _COMPARED_BANDS / BANDS:
             reason += f"; its rate is below the model's {self.rate_hz:g} Hz"
         findings = diagnose(samples, rate_hz, rpm, orders, **tachometer) if orders else None
         if findings and not reason:

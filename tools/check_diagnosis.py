@@ -34,9 +34,11 @@ MODELS = {
 }
 # The SNR in dB, and the exponent of the noise's power spectrum
 NOISES = {"Clean": (np.inf, 0), "White, -6 dB": (-6, 0), "Rumble, -12 dB": (-12, -2)}
+_SETTINGS = {"data.split": "time", "noise.test_snr_db": -6, "noise.test_draws": 1}
 _CHOSEN_ON = "Clean", "White, -6 dB"
 _GRID = np.geomspace(0.05, 1, 40), np.geomspace(0.05, 1, 40)
 _ERROR_COST = 3  # A wrong part or a false alarm, against a fault that is missed
+_MARGIN = 1.25  # Over the highest score of noise, as a thousand recordings miss its rarest
 _RUMBLE_HZ = 300  # Above this, the rumble falls off.
 
 
@@ -108,7 +110,7 @@ def _cells(results: Sequence[tuple[Case, str]]) -> Iterator[str]:
 
 
 def diagnose_table(data: Path) -> str:
-    every, score = list(cases(data)), math.ceil(chance_score())
+    every, score = list(cases(data)), math.ceil(_MARGIN * chance_score())
     chosen = {
         rig: choose_limits([c for c in every if c.rig != rig], score) for rig in RIGS.values()
     }
@@ -133,7 +135,7 @@ def predict_table(data: Path, workdir: Path) -> str:
     counts: dict[str, dict[str, collections.Counter]] = collections.defaultdict(dict)
     for fold, (name, config) in itertools.product(rigs.folds(data), MODELS.items()):
         run = workdir / name.strip("`").replace("-", "").lower() / fold.name.replace(" ", "-")
-        model = psrmoe.train(config, fold.training, workdir=run, overrides={"data.split": "time"})
+        model = psrmoe.train(config, fold.training, workdir=run, overrides=_SETTINGS)
         asked, parts = dict(fold.asked), _test_parts(run, fold.training)
         for level, snr_db in ("clean", np.inf), ("at 0 dB", 0), ("at -6 dB", -6):
             asked[f"The trained bearings' test parts, {level}"] = [

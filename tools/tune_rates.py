@@ -30,7 +30,7 @@ def tune(experiment: Experiment) -> dict[float, float]:
     """The validation loss at each rate that was tried."""
     size, stage = experiment.task.config.train.batch_size, experiment.stages()[0]
     evaluator = Evaluator(experiment.network, size)
-    validation = Validation(evaluator, experiment.validation_draw)
+    validation = Validation(evaluator, experiment.validation_draw, experiment.noise)
     settings = LoopSettings(size, stage.steps, 0, stage.steps)
     trainer = Trainer(experiment.network, [stage], experiment.sampler, settings)
     at = functools.partial(

@@ -140,7 +140,7 @@ def _train(command: argparse.ArgumentParser) -> None:
 def _evaluate(command: argparse.ArgumentParser) -> None:
     _run_flags(command)
     command.add_argument("--snr", metavar="DB,...", help="the levels, as in --snr=-8,-10")
-    command.add_argument("--noise", metavar="KIND,...", help="white, pink or impulsive")
+    command.add_argument("--noise", metavar="KIND,...", help="such as white, pink or impulsive")
     command.add_argument("--draws", metavar="N", help="of noise, on each window")
     command.add_argument("--manifest", metavar="FILE", help="score these recordings")
     command.add_argument("--json", action="store_true", help="print what a metrics.json holds")

@@ -12,7 +12,13 @@ from psrmoe.configs.protocols import PAPER, Variant
 
 # These say which shipped config it is, and where the user's files lie. They have no default.
 SUBJECT = ("model.name", "protocol", "data.name")
-PATHS = ("data.manifest", "model.code", "train.init_from")
+PATHS = (
+    "data.manifest",
+    "model.code",
+    "train.init_from",
+    "noise.train_recordings",
+    "noise.test_recordings",
+)
 
 
 def variant_of(values: Mapping[str, Any], chosen: Collection[str]) -> Variant:

@@ -13,6 +13,7 @@ from psrmoe.models import table
 from psrmoe.models.table import CODE, CROPS, DENOISER, EXPERTS, MAPS, PATHS, ROUTER, WIDTH
 
 PROTOCOLS = ("paednet", "rgafnet")
+_NOISES = ("white", "pink", "impulsive", "sloped", "strikes", "hum", "tones")
 
 
 def _has(*traits: str) -> Condition:
@@ -65,7 +66,10 @@ _TABLE = [
 
     Key("noise.train_snr_db", float, (0.0, -2.0, -4.0, -6.0), "Training and validation levels.", (-4.0, -6.0, -8.0), **_SNR),
     Key("noise.test_snr_db", float, (0.0, -2.0, -4.0, -6.0), "Test levels. No added noise is always tested too.", (-10.0,), **_SNR),
-    Key("noise.test_kinds", str, ("white",), "Training noise is white.", choices=("white", "pink", "impulsive")),
+    Key("noise.train_kinds", str, ("white",), "The [kinds](protocol.md#noise) in training and validation.", choices=_NOISES, before=("white",)),
+    Key("noise.test_kinds", str, ("white",), "Each is tested apart.", choices=_NOISES),
+    Key("noise.train_recordings", str, (), "Files, folders or manifests of background noise, as one more kind in training.", before=(), matters=_never),
+    Key("noise.test_recordings", str, (), "The same, as one more kind in the test.", before=(), matters=_never),
     Key("noise.clean_share", float, 0.1, "The share of training windows that get no noise.", 0.0, **_SHARE),
     Key("noise.test_draws", int, 10, "Draws of noise on each test window.", most=10_000),
 

@@ -47,6 +47,7 @@ def defaults(variant: Variant) -> dict[str, Any]:
     for scope in "", protocol, *[f"{protocol},{PAPER}"] * paper:
         values |= DATA_SETS[data].settings.get(scope, {})
     if paper:
+        values["noise.train_kinds"] = KEYS["noise.train_kinds"].default
         values["data.stride"] = values["data.stride"] or values["data.window"] or window
     if (entry := MODELS[model]).protocol != protocol:
         rate = dict(zip(OPTIMIZERS, entry.rates, strict=False)).get(values["train.optimizer"])

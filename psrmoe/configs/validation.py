@@ -13,7 +13,8 @@ def _check_together(values: Values) -> None:
     traits, model = traits_of(values), MODELS[values["model.name"]]
     if len(values["data.shares"]) != 3:
         raise InputError("data.shares needs three numbers: training, validation and test.")
-    for name, what in ("data.loads", "load"), ("noise.test_kinds", "kind of noise"):
+    kinds = ((f"noise.{use}_kinds", "kind of noise") for use in ("train", "test"))
+    for name, what in ("data.loads", "load"), *kinds:
         if not values[name]:
             raise InputError(f"{name} needs at least one {what}.")
     if not values["noise.train_snr_db"] and values["noise.clean_share"] < 1:

@@ -31,4 +31,5 @@ PRACTICAL: Settings = {
     "noise.train_snr_db": (0.0, -2.0, -4.0, -6.0),
     "noise.test_snr_db": (0.0, -2.0, -4.0, -6.0),
     "noise.clean_share": 0.1,
+    "noise.train_kinds": ("white", "sloped", "strikes", "hum", "tones"),
 }

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jax
 
 from psrmoe.base.shapes import Array, Float, Integer
+from psrmoe.dsp.noise import Noise
 
 # The name of the devices' axis, for collectives such as `jax.lax.pmean`.
 AXIS = "devices"
@@ -25,6 +26,7 @@ class Augmentation:
     mixup: float = 0.0
     max_shift: int = 0
     flip: bool = False
+    noise: Noise = dataclasses.field(default_factory=Noise)
 
 
 def gather(array: Array) -> Array:

@@ -44,7 +44,7 @@ def _fit(
     first, train = experiments[0], experiments[0].task.config.train
     names = (field.name for field in dataclasses.fields(LoopSettings))
     settings = LoopSettings(**{name: train[name] for name in names if name in train} | changed)
-    validations = [Validation(evaluator, one.validation_draw) for one in experiments]
+    validations = [Validation(evaluator, one.validation_draw, one.noise) for one in experiments]
     learners = [
         Learner(
             one.task.config.seed,
@@ -107,7 +107,7 @@ def _refit(
 
 def _metrics(experiment: Experiment, evaluator: Evaluator, weights: np.ndarray) -> dict[str, Any]:
     task, network = experiment.task, experiment.network
-    conditions, refit = conditions_of(task.config.noise, task.config.seed), task.config.train.refit
+    conditions, refit = conditions_of(task.config, task.data.rate_hz), task.config.train.refit
     fewer = [dataclasses.replace(c, draws=min(c.draws, _VALIDATION_DRAWS)) for c in conditions]
     validation, facts = task.whole_windows(task.split.validation), task.describe()
     return {
@@ -174,7 +174,7 @@ def _complete(
         weights = network.layout.pack(folder.load_model(tested))
         facts = _earlier_facts(folder, lacking)
     if INTERNALS in lacking:
-        hardest = min(conditions_of(noise, config.seed), key=lambda c: c.snr_db)
+        hardest = min(conditions_of(config, task.data.rate_hz), key=lambda c: c.snr_db)
         internals = evaluator.internals(weights, task.test_windows(), hardest)
         if writes:
             folder.save_internals(internals)
@@ -187,6 +187,7 @@ def _complete(
     if REFERENCE in lacking and writes:
         levels = noise.train_snr_db, noise.clean_share
         familiar = reference.describe_data(task.data, task.split, *levels, config.train.refit)
+        familiar |= reference.describe_noise(experiment.noise)
         folder.save_reference(
             {"data": familiar, "probe": reference.probe(network, folder.load_model())}
         )

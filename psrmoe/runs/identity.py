@@ -38,6 +38,7 @@ def identity(record: Mapping[str, Any]) -> dict[str, Any]:
     rare = {
         "the model's code": record["code"],
         GUARDED_SPLIT: data["guarded_split"],
+        "the recorded noise": data.get("backgrounds"),
         STARTING_WEIGHTS: record["start"] and record["start"]["sha256"][:16],
     }
     present = {name: value for name, value in rare.items() if value}

@@ -11,6 +11,7 @@ from psrmoe import edge
 from psrmoe.data.dataset import Dataset
 from psrmoe.data.dealing import Segment
 from psrmoe.data.splits import Split
+from psrmoe.dsp.noise import Noise
 from psrmoe.models.network import Network
 
 _MOST_SPECTRA_A_CLASS = 32
@@ -57,6 +58,20 @@ def describe_data(
         "spread_samples": min(lengths),
         "lowest_snr_db": min(snrs_db) if clean_share < 1 else None,
         "highest_snr_db": None if clean_share else max(snrs_db),
+    }
+
+
+def describe_noise(noise: Noise) -> dict[str, Any]:
+    """What `edge.Reference` also takes: the noise, other than white, that the model has met."""
+    slopes = np.linspace(*edge.SLOPES, 21).tolist() * ("sloped" in noise.kinds)
+    slopes += [-1] * ("pink" in noise.kinds)
+    middles = np.arange(edge.BANDS) + 0.5
+    spectra = [middles**slope / np.mean(middles**slope) for slope in slopes]
+    if noise.background:
+        spectra += map(edge.band_powers, noise.background.pieces)
+    return {
+        "noises": np.round(spectra, 8).tolist(),
+        "tones": bool({"hum", "tones"} & set(noise.kinds)),
     }
 
 

@@ -16,6 +16,7 @@ from psrmoe.configs import validation
 from psrmoe.configs.keys import flatten
 from psrmoe.data.dataset import Dataset
 from psrmoe.data.windows import Windows
+from psrmoe.dsp.noise import RECORDED, Noise
 from psrmoe.models import code, custom
 from psrmoe.models.batch import AXIS, Augmentation
 from psrmoe.models.net import method
@@ -124,6 +125,13 @@ class Experiment:
         return Sampler(windows, snrs_db, noise.clean_share, balanced, augmentation)
 
     @functools.cached_property
+    def noise(self) -> Noise:
+        """Of training and validation."""
+        background = self.task.background("train")
+        kinds = (*dict.fromkeys(self.task.config.noise.train_kinds), *[RECORDED] * bool(background))
+        return Noise(kinds, background)
+
+    @functools.cached_property
     def sampler(self) -> Sampler:
         """Of training batches."""
         data, train = self.task.config.data, self.task.config.train
@@ -133,7 +141,7 @@ class Experiment:
         return self._sampler(
             Windows(self.task.data, self.task.split.train, length, data.stride or 1),
             balanced=train.balance == "sampling",
-            augmentation=Augmentation(train.mixup, train.max_shift, train.flip),
+            augmentation=Augmentation(train.mixup, train.max_shift, train.flip, self.noise),
         )
 
     def validation_draw(self) -> Draw:
@@ -164,7 +172,8 @@ class Experiment:
         for note in (*data.notes, *self.task.split.notes):
             log.warning(note)
         log.info(
-            f"Training noise: {levels} dB SNR, and none on {noise.clean_share:.0%} of windows."
+            f"Training noise: {', '.join(self.noise.kinds)}; {levels} dB SNR, and none on "
+            f"{noise.clean_share:.0%} of windows."
         )
         title = MODELS[self.network.spec.name].title
         log.info(f"Model: {title}, {self.network.parameters:,} parameters.")

@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 from psrmoe.base.errors import InputError
 from psrmoe.configs.keys import KEYS, flatten
 from psrmoe.configs.plain import config_from
+from psrmoe.data.background import Background
 from psrmoe.data.dataset import Dataset
 from psrmoe.data.dealing import Segment
 from psrmoe.data.screening import Screening, screen
@@ -45,6 +46,8 @@ def settled(config: ConfigDict, data: Dataset) -> ConfigDict:
         settings.manifest = str(Path(settings.manifest).expanduser().absolute())
     if config.train.init_from:
         config.train.init_from = str(Path(config.train.init_from).expanduser().absolute())
+    for name in "train_recordings", "test_recordings":
+        config.noise[name] = tuple(str(Path(p).expanduser().absolute()) for p in config.noise[name])
     if not settings.window:
         settings.window = _choose_window(KEYS["data.window"].default_under(config.protocol), data)
     return config
@@ -111,6 +114,11 @@ class Task:
         same = first and first.parts == split.parts
         return Task(config, data, split, None if same else short_hash(split.parts))
 
+    def background(self, use: str) -> Background | None:
+        """The recorded noise for "train" or for "test"."""
+        paths = self.config.noise[f"{use}_recordings"]
+        return Background.read(paths, self.data.rate_hz, self.config.data.window)
+
     def record(
         self,
         chosen: Sequence[str] = (),
@@ -119,6 +127,8 @@ class Task:
     ) -> dict[str, Any]:
         """The `config.json` of a run on it. `stored` is that of a run that has started."""
         record = describe_run(self.config.to_dict(), self.data, chosen, self.guarded_split, code)
+        if any(digests := [(b := self.background(use)) and b.digest for use in ("train", "test")]):
+            record["data"]["backgrounds"] = digests
         if not (start := self.config.train.init_from):
             return record
         if stored and stored["start"] and not Path(start).exists():  # It may no longer be needed.

@@ -27,7 +27,7 @@ from psrmoe.serving.loading import Code, restore
 from psrmoe.training.conditions import conditions_of
 from psrmoe.training.evaluation import Evaluator
 
-_NOISE_KEYS = ("noise.test_snr_db", "noise.test_kinds", "noise.test_draws")
+_NOISE_KEYS = ("noise.test_snr_db", "noise.test_kinds", "noise.test_draws", "noise.test_recordings")
 _DATA_KEYS = ("data.manifest", "data.loads")
 _WINDOWS_A_DEVICE = 16
 
@@ -125,7 +125,7 @@ def evaluate(run: Path, overrides: Mapping[str, str], code: Code = None) -> dict
         )
     evaluator = Evaluator(network, _WINDOWS_A_DEVICE * jax.device_count())
     vector = network.layout.pack(weights)
-    rows = evaluator.test(vector, data, windows, conditions_of(config.noise, config.seed))
+    rows = evaluator.test(vector, data, windows, conditions_of(config, data.rate_hz))
     return {
         "model": network.spec.name,
         **facts,

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from psrmoe.base.shapes import Array
-from psrmoe.dsp.noise import NOISES, add_noise, perturb
+from psrmoe.dsp.noise import Noise, add_noise, perturb
 from psrmoe.models.batch import AXIS, Augmentation, Batch
 
 
@@ -27,10 +27,10 @@ def _keys(noise_keys: Array) -> Array:
     return jax.random.wrap_key_data(noise_keys, impl="threefry2x32")
 
 
-def with_noise(windows: Array, noise_keys: Array, snr_db: Array, kind: str = "white") -> Array:
+def with_noise(windows: Array, noise_keys: Array, snr_db: Array, noise: Noise) -> Array:
     """Add noise, to each window from its own key."""
-    noise = jax.vmap(lambda key: NOISES[kind](key, windows.shape[1]))(_keys(noise_keys))
-    return add_noise(windows, noise, snr_db)
+    drawn = jax.vmap(lambda key: noise(key, windows.shape[1]))(_keys(noise_keys))
+    return add_noise(windows, drawn, snr_db)
 
 
 def _following(own: Array) -> Array:
@@ -46,7 +46,7 @@ def build_batch(
     clean, label, snr_db, key, shift, sign, own_share = map(jnp.asarray, draw)
     if augmentation.max_shift or augmentation.flip:
         clean = perturb(clean, shift, sign)
-    noisy, clean = prepare(with_noise(clean, key, snr_db)), prepare(clean)
+    noisy, clean = prepare(with_noise(clean, key, snr_db, augmentation.noise)), prepare(clean)
     target = jax.nn.one_hot(label, classes)
     if augmentation.mixup:
 

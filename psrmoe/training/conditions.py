@@ -10,6 +10,8 @@ import numpy as np
 
 from psrmoe.base import devices
 from psrmoe.base.batching import padded_rows
+from psrmoe.data.background import Background
+from psrmoe.dsp.noise import RECORDED, Noise
 from psrmoe.training.batches import with_noise
 
 _CHUNK = 64
@@ -17,12 +19,12 @@ _with_noise = jax.jit(with_noise, static_argnums=3)
 
 
 def add_keyed_noise(
-    windows: np.ndarray, keys: np.ndarray, snr_db: np.ndarray, kind: str = "white"
+    windows: np.ndarray, keys: np.ndarray, snr_db: np.ndarray, noise: Noise
 ) -> np.ndarray:
     """On the CPU and in chunks of one size, so that neither devices nor batches change a sample."""
     chunks = padded_rows(count := len(windows), _CHUNK)
     with jax.default_device(devices.host()):
-        noisy = [_with_noise(windows[rows], keys[rows], snr_db[rows], kind) for rows in chunks]
+        noisy = [_with_noise(windows[rows], keys[rows], snr_db[rows], noise) for rows in chunks]
     return np.concatenate(noisy)[:count]
 
 
@@ -32,6 +34,7 @@ class Condition:
     snr_db: float  # Infinite for no added noise
     draws: int
     seed: int
+    background: Background | None = None
 
     @property
     def is_clean(self) -> bool:
@@ -47,14 +50,20 @@ class Condition:
             for window, draw in zip(windows, draws.tolist(), strict=True)
         ]
         snr_db = np.full(len(windows), self.snr_db, np.float32)
-        return add_keyed_noise(windows, np.array(keys), snr_db, self.kind)
+        return add_keyed_noise(
+            windows, np.array(keys), snr_db, Noise((self.kind,), self.background)
+        )
 
 
-def conditions_of(noise: Any, seed: int) -> list[Condition]:
+def conditions_of(config: Any, rate_hz: float) -> list[Condition]:
     """Each kind at each level of a config's `noise`, and then no added noise."""
+    noise, seed = config.noise, config.seed
+    background = Background.read(noise.test_recordings, rate_hz, config.data.window)
     noisy = (
-        Condition(kind, float(snr_db), noise.test_draws, seed)
-        for kind in noise.test_kinds
+        Condition(
+            kind, float(snr_db), noise.test_draws, seed, background if kind == RECORDED else None
+        )
+        for kind in (*noise.test_kinds, *[RECORDED] * bool(background))
         for snr_db in noise.test_snr_db
     )
     return [*dict.fromkeys(noisy), Condition("white", math.inf, 1, seed)]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
+from psrmoe.dsp.noise import Noise
 from psrmoe.models.recipe import Stage
 from psrmoe.training.batches import Draw
 from psrmoe.training.conditions import add_keyed_noise
@@ -33,8 +34,8 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
 class Validation:
     """It uses the program that tests, so that no stage compiles one of its own."""
 
-    def __init__(self, evaluator: Evaluator, draw: Callable[[], Draw]) -> None:
-        self._evaluator, self._make_draw = evaluator, draw
+    def __init__(self, evaluator: Evaluator, draw: Callable[[], Draw], noise: Noise) -> None:
+        self._evaluator, self._make_draw, self._noise = evaluator, draw, noise
         self._seen: dict[bytes, dict[str, Any]] = {}
 
     @functools.cached_property
@@ -43,7 +44,9 @@ class Validation:
 
     @functools.cached_property
     def _noisy(self) -> np.ndarray:
-        return add_keyed_noise(self._draw.windows, self._draw.noise_key, self._draw.snr_db)
+        return add_keyed_noise(
+            self._draw.windows, self._draw.noise_key, self._draw.snr_db, self._noise
+        )
 
     def _outputs(self, weights: np.ndarray) -> dict[str, Any]:
         if (key := hashlib.sha256(weights.tobytes()).digest()) not in self._seen:
