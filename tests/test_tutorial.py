@@ -41,12 +41,16 @@ def python(program, without=("psrmoe", "jax", "jaxlib")):
 
 def test_from_a_folder_of_recordings_to_verdicts_without_jax(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    make_recordings, on_the_box = blocks("tutorial.md", "python")
+    make_recordings, on_the_box, make_history = blocks("tutorial.md", "python")
     exec(make_recordings, {})
+    exec(make_history, {})
+    printed = {}
     for line in "".join(blocks("tutorial.md", "sh")).replace("\\\n", "").splitlines():
         program, *arguments = shlex.split(line)
         if program == "psrmoe":
-            cli(*arguments, *flags(SHORT) * (arguments[0] == "train"))
+            printed[arguments[0]] = cli(*arguments, *flags(SHORT) * (arguments[0] == "train")).out
+    assert "pump.wav: outer race" in printed["diagnose"]
+    assert "drive end: alarm" in printed["monitor"] and "the inner race" in printed["monitor"]
     results = json.loads(cli("predict", "run", "new", "--json").out)
     assert [result["verdict"] for result in results] == ["unknown", "outer race"]
     on_box = [line.rsplit(" ", 1) for line in python(on_the_box).splitlines()]
