@@ -21,7 +21,7 @@ class Smoother(nnx.Module):
 
 if __name__ == "__main__":
     small = {"data.window": 256, "psr.rows": 4, "psr.lags": 16, "train.steps": 100}
-    overrides = {"model.denoiser": "custom", **small}
+    overrides = {"model.denoiser": "custom", "noise.train_kinds": "white", **small}
     model = psrmoe.train("paednet:demo", model=Smoother, overrides=overrides)
     errors = model.metrics["test"][0]["diagnostics"]
     print(f"Noisy: {errors['noisy_map_mse']['mean']:.5f}")

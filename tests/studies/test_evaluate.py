@@ -12,6 +12,7 @@ from psrmoe.data import simulated
 from psrmoe.data.splits import split_dataset
 from psrmoe.runs.task import Task
 from psrmoe.studies import inspection
+from psrmoe.training.conditions import Condition
 from tests.helpers import config, dataset
 
 
@@ -85,7 +86,10 @@ def test_inspect_describes_a_task_and_writes_the_very_windows_that_are_tested(
     model = psrmoe.load(spectrum_run.path)
     right = [model.probabilities(draw).argmax(axis=1) == labels for draw in noisy]
     assert np.sum(right, axis=0).tolist() == spectrum_run.metrics()["test"][3]["correct"]
-    assert not np.all(right)
+    tested = Condition("white", -6, 2, seed=0).apply(
+        np.load(out / "test.npy"), np.ones_like(labels)
+    )
+    np.testing.assert_array_equal(noisy[1], tested)
     row = next(
         r
         for r in csv.DictReader((out / "split.csv").read_text().splitlines())

@@ -1,7 +1,6 @@
 import contextlib
 import csv
 import shlex
-import shutil
 
 import filelock
 import numpy as np
@@ -97,11 +96,8 @@ def test_a_dry_run_writes_nothing_and_prints_commands_that_train(spec, cli, tmp_
 
 @pytest.mark.parametrize("data", ["", "pu", "own"])
 def test_every_shipped_sweep_plans_on_any_data_and_has_the_control(data, tmp_path):
-    overrides = (
-        {"data.manifest": str(shutil.copy(ROOT / "README.md", tmp_path / "m.csv"))}
-        if data == "own"
-        else {}
-    )
+    (manifest := tmp_path / "m.csv").write_text("path,label,bearing\na.npy,worn,A\nb.npy,worn,B\n")
+    overrides = {"data.manifest": str(manifest)} if data == "own" else {}
     page = (ROOT / "docs/sweeps.md").read_text()
     for name in sweeps.SHIPPED:
         (plan,) = plans.make_plans([f"{name}:{data}"], overrides, seeds=[0])
