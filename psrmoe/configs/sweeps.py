@@ -57,10 +57,11 @@ def _entry(variant: str) -> Entry:
 
 
 def _published_noise(protocol: str, data: str) -> dict[str, Any]:
-    """The paper's noise levels, which the `own` variant would otherwise replace."""
+    """The paper's noise, which the `own` variant would otherwise replace."""
     own = _entry(data).settings.get(protocol, {})
     names = "noise.train_snr_db", "noise.clean_share"
-    return {name: own.get(name, KEYS[name].default_under(protocol)) for name in names}
+    levels = {name: own.get(name, KEYS[name].default_under(protocol)) for name in names}
+    return levels | {"noise.train_kinds": ("white",)}
 
 
 def _paper_table(

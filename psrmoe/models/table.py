@@ -78,7 +78,14 @@ MODELS = {
     ),
     "mlsca": Entry("MLSCA", "baselines.mlsca:MLSCA", STAND_IN, (1e-1, 1e-2)),
     "mdcae_cacnn": Entry("MDCAE-CACNN", "baselines.mdcae_cacnn:MDCAECACNN", STAND_IN, (3e-3, 3e-3)),
-    "spectrum": Entry("spectrum", "baselines.controls:Spectrum", CONTROL, (3e-3, 3e-3)),
+    # Trained on a mix of noises, a linear model does worse at a new load.
+    "spectrum": Entry(
+        "spectrum",
+        "baselines.controls:Spectrum",
+        CONTROL,
+        (3e-3, 3e-3),
+        settings={"noise.train_kinds": ("white",)},
+    ),
     "rms": Entry(
         "rms", "baselines.controls:RMS", CONTROL, (1e-2, 1e-2), required={"data.standardize": False}
     ),

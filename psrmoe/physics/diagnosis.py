@@ -33,7 +33,7 @@ class Limits:
 
     score: float = 19
     depth: float = 0.23
-    band_depth: float = 0.56
+    band_depth: float = 0.68
 
     def met_by(self, family: Family) -> bool:
         deep = family.depth >= self.depth or family.band_depth >= self.band_depth
@@ -41,7 +41,7 @@ class Limits:
 
 
 LIMITS = Limits()
-_NEARLY = Limits(LIMITS.score, 0.7 * LIMITS.depth, 0.6 * LIMITS.band_depth)
+_NEARLY = Limits(LIMITS.score, 0.7 * LIMITS.depth, 0.5 * LIMITS.band_depth)
 
 
 def faulty_parts(measured: Survey, limits: Limits = LIMITS) -> list[str]:

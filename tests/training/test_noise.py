@@ -84,12 +84,18 @@ def test_a_background_that_cannot_be_used_is_named(tmp_path, samples, rate_hz, c
         Background.read([tmp_path], 12_000, 1024)
 
 
+@pytest.fixture(scope="module")
+def mixed():
+    settings = {"train.steps": 150, "noise.train_kinds": "white,sloped,strikes,hum,tones"}
+    return psrmoe.train("baseline:spectrum,demo", overrides=settings)
+
+
 @pytest.mark.parametrize("kind", ["pink", "sloped", "hum", "tones"])
-def test_unknown_accepts_the_noise_that_was_trained_on_but_not_that_noise_alone(spectrum_run, kind):
-    model, rng = psrmoe.load(spectrum_run.path), np.random.default_rng(0)
+def test_unknown_accepts_the_noise_that_was_trained_on_but_not_that_noise_alone(mixed, kind):
+    rng = np.random.default_rng(0)
     x = simulated.simulate(simulated.FAULTS["ball"], 1780, 24_000, rng)[None]
     noisy, drowned = (Condition(kind, db, 1, 0).apply(x, np.zeros(1, int))[0] for db in (-3, -60))
-    assert [model.diagnose(y, 12_000).verdict for y in (noisy, drowned)] == ["ball", "unknown"]
+    assert [mixed.diagnose(y, 12_000).verdict for y in (noisy, drowned)] == ["ball", "unknown"]
 
 
 def test_training_and_testing_in_a_users_background(cli, tmp_path):
