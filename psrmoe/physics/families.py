@@ -129,6 +129,8 @@ class Search:
         depths = self._depths(np.arange(1, count + 1) * match.hz, match.width)
         if count > HARMONICS:
             depths = np.repeat(np.median(depths, axis=1, keepdims=True), HARMONICS, axis=1)
+            # Cutting many tones to one height makes them beat slowly, as a cage strikes.
+            depths = np.minimum(depths, _LOPSIDED * depths[None, WITH_TONES])
         # Strikes without slip are tones themselves, so removing the tones hides their depth.
         with_tones = float(np.linalg.norm(depths[WITH_TONES])) * (match.harmonics == count)
         if _resolves(match.width * match.hz, spacing_hz):

@@ -113,6 +113,10 @@ def test_a_line_beside_a_multiple_of_the_speed_is_named(fault, part):
     assert diagnose(rig(fault), 1800, NEAR_WHOLE).verdict == part
 
 
+def test_tones_that_beat_at_the_cages_rate_name_no_cage():
+    assert diagnose(strikes(5.4152 * 2950 / 60), 2950).verdict in ("inner race", "unclear")
+
+
 def test_of_two_faults_the_stronger_is_the_verdict():
     found = diagnose(rig(STATES["inner race"]) + 0.7 * rig(STATES["outer race"], seed=2))
     assert (found.verdict, found.evidence["also"]) == ("inner race", ["outer race"])
