@@ -117,6 +117,8 @@ class Reference:
         self._noises = np.reshape(stored.get("noises", []), (-1, BANDS))
         self._tones: bool = stored.get("tones", False)
         self._classes = np.array(stored["classes"])
+        # Labelled recordings that it did not train on. They can only rule a class out.
+        self._held_out = [(label, np.array(powers)) for label, powers in stored.get("held_out", [])]
         self._spread = np.array(stored["spread"])  # The largest squared distance, at each level
         self._spread_samples = stored["spread_samples"]
         # Each is None where the model trained on clean windows: only on those, or also on those.
@@ -151,7 +153,11 @@ class Reference:
             )
         elif apart.min() <= _CLEARLY**2 * apart[self._classes != label].min(initial=math.inf):
             like.add(label)
-        elif not like:
+        for other, powers in self._held_out:
+            rival = np.mean((log_shapes(powers, LEVELS_DB[trusted]) - shape) ** 2, axis=-1).min()
+            beaten = apart - 2 * chance > _CLEARLY**2 * rival
+            like -= {own for own in like - {other} if beaten[self._classes == own].all()}
+        if not like and not reason:
             reason = "its spectrum lies between those of two classes"
         slack = spread[level] + 2 * _EVIDENCE * chance / _COMPARED_BANDS
         if nearest[level] > nearest.min() + slack and beyond.min() <= 1:

@@ -187,3 +187,11 @@ def test_the_exported_module_stands_alone_and_defines_no_name_twice(tmp_path):
     alone, x = runpy.run_path(str(tmp_path / "psrmoe_edge.py")), fresh("inner race")
     arguments = x, 12_000, 1780, alone["orders_from_geometry"](9, 7.94, 39.04)
     assert alone["diagnose"](*arguments).evidence == psrmoe.diagnose(*arguments).evidence
+
+
+def test_a_held_out_recording_of_another_class_rules_a_class_out(model):
+    x = simulated.simulate(simulated.FAULTS["inner race"], 1600, 60_000, np.random.default_rng(1))
+    assert {label for label, _ in model.reference["held_out"]} == {0, 1, 2, 3}
+    for label, verdict in (1, "inner race"), (2, "unknown"):
+        rival = diagnoser(model, model.probabilities, held_out=[[label, edge.band_powers(x)]])
+        assert rival.diagnose(x, 12_000).verdict == verdict

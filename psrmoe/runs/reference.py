@@ -51,7 +51,10 @@ def describe_data(
         lengths.append(length)
     if refit:
         classes, spectra, _ = map(np.array, zip(*_spectra(data, split.everything), strict=True))
+    trained = {segment.example for segment in (split.everything if refit else split.train)}
+    held_out = _spectra(data, [s for s in split.everything if s.example not in trained])
     return {
+        "held_out": [[label, powers.round(6).tolist()] for label, powers, _ in held_out],
         "classes": classes.tolist(),
         "spectra": spectra.round(6).tolist(),
         "spread": np.max(squares, axis=0).round(8).tolist(),
