@@ -42,10 +42,8 @@ _SAME, _NEAR = 0.25, 0.42
 _FARTHEST = 0.7  # About 3 dB. A steep slope gives much relief, and most machines have one.
 _CLEARLY = 0.85  # The distance to the nearest class, over that to the next
 SLOPES = -2, 0.5  # The powers of the frequency between which the kind `sloped` lies
-_TONE_RISE, _TONE_BANDS = (
-    0.7,
-    10,
-)  # How far a tone raises a band's logarithm, and in how many at most
+# How far a tone raises a band's logarithm, and in how many bands at most
+_TONE_RISE, _TONE_BANDS = 0.7, 10
 NO_CHECKSUM = "0" * 64
 
 

@@ -161,8 +161,8 @@ class Baseline:
         residuals = np.array(
             [levels_db(s.power, s.kurtosis) - self.expected(s).levels for s in samples]
         )
-        self.groups = sum(len(curve.knots) for curve in self._curves.values())
-        self._deviation = _deviation(residuals, self.groups)
+        knots = sum(len(curve.knots) for curve in self._curves.values())
+        self._deviation = _deviation(residuals, knots)
         self._samples = int(np.median([sample.samples for sample in samples]))
 
     def _expect(self, rpm: float | None, condition: str) -> Expected:

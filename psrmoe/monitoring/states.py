@@ -197,4 +197,7 @@ def spans(rows: Sequence[Row]) -> list[list[Row]]:
 
 def judge_point(rows: Sequence[Row]) -> str | None:
     """Its readable rows, in order. Returns why its first baseline is too small, if it is."""
-    return next(iter([_judge_span(span, i > 0) for i, span in enumerate(spans(rows))]))
+    first, *later = spans(rows)
+    for span in later:
+        _judge_span(span, is_repair=True)
+    return _judge_span(first, is_repair=False)

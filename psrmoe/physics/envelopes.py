@@ -79,11 +79,15 @@ class Spectra:
     def over_floor(self) -> np.ndarray:
         return self.envelopes / self.envelope_floors
 
-    def share_above_noise(self, band: int) -> float:
-        """How much of a band's power is not a flat floor of noise."""
-        inside = slice(*np.rint(self.bands_hz[band] * self.seconds).astype(int))
-        flat = np.quantile(self.power_floor[inside][:: 1 + len(self.power) // 1000], 0.25)
-        return max(0.1, 1 - float(flat / self.power[inside].mean()))
+    @functools.cached_property
+    def shares_above_noise(self) -> dict[int, float]:
+        """For `WHOLE` and `UPPER`: how much of the band's power is not a flat floor of noise."""
+        shares = {}
+        for band in WHOLE, UPPER:
+            inside = slice(*np.rint(self.bands_hz[band] * self.seconds).astype(int))
+            flat = np.quantile(self.power_floor[inside][:: 1 + len(self.power) // 1000], 0.25)
+            shares[band] = max(0.1, 1 - float(flat / self.power[inside].mean()))
+        return shares
 
 
 def _bands(bins: int, narrowest: int) -> list[tuple[np.ndarray, int]]:

@@ -12,7 +12,7 @@ from psrmoe.physics.speed import near_multiples
 HARMONICS, SIDEBANDS = 3, 2
 # Slip comes and goes, which widens a line. These half-widths are tried, as shares of its rate.
 _WIDTHS = (0.0, 0.002, 0.006, 0.02)
-_SIDES = np.array([n for n in range(-SIDEBANDS, SIDEBANDS + 1) if n])
+SIDES = np.array([n for n in range(-SIDEBANDS, SIDEBANDS + 1) if n])
 # A slower family's lines that are not shared, in multiples of the faster rate, and how much slower
 _SHARES, _DIVISORS = map(
     np.array,
@@ -109,7 +109,7 @@ class Search:
         half = self._half(hz, width)
         lines, beside = self._evidence(hz, half), np.zeros((len(self._lines), 1, hz.shape[1]), "f4")
         if _resolves(width * rates_hz[0], spacings[0]):
-            places = hz[None, :2] + np.outer(_SIDES, spacings[some])[:, None]
+            places = hz[None, :2] + np.outer(SIDES, spacings[some])[:, None]
             beside = self._evidence(np.abs(places), np.broadcast_to(half[:2], places.shape))
             beside = beside.reshape(len(lines), -1, hz.shape[1])
         # No line counts for much more than the first, as it may be another family's.
@@ -134,13 +134,13 @@ class Search:
         # Strikes without slip are tones themselves, so removing the tones hides their depth.
         with_tones = float(np.linalg.norm(depths[WITH_TONES])) * (match.harmonics == count)
         if _resolves(match.width * match.hz, spacing_hz):
-            places = np.add.outer([match.hz, 2 * match.hz], spacing_hz * _SIDES)
+            places = np.add.outer([match.hz, 2 * match.hz], spacing_hz * SIDES)
             sides = self._depths(np.abs(places), match.width)
             paired = np.minimum(sides, sides[..., ::-1])  # A modulation gives both sides.
             depths = np.concatenate([depths, paired.reshape(len(depths), -1)], axis=1)
         depths = np.minimum(depths, _LOPSIDED * depths[:, :1])
         whole, upper, in_band = np.linalg.norm(depths[[WHOLE, UPPER, match.band]], axis=1).tolist()
-        shares = [self.spectra.share_above_noise(band) for band in (WHOLE, UPPER)]
+        shares = self.spectra.shares_above_noise
         reach_hz = max(match.width * match.hz, self.spectra.step_hz)
         peak = self._lines[match.band, np.abs(self.spectra.hz - match.hz) <= reach_hz].max(
             initial=0
@@ -149,7 +149,7 @@ class Search:
             **match._asdict(),
             prominence=float(np.sqrt(peak / np.log(2))),
             band_depth=in_band,
-            depth=max(max(whole, with_tones) / shares[0], upper / shares[1]),
+            depth=max(max(whole, with_tones) / shares[WHOLE], upper / shares[UPPER]),
         )
 
     def best(

@@ -12,7 +12,7 @@ from psrmoe.base import drawing
 from psrmoe.physics.bearing import PARTS, sideband_order, strike_orders
 from psrmoe.physics.diagnosis import Findings
 from psrmoe.physics.envelopes import WHOLE
-from psrmoe.physics.families import HARMONICS, SIDEBANDS
+from psrmoe.physics.families import HARMONICS, SIDES
 from psrmoe.reading import Recording
 
 _POINTS = 3000
@@ -98,7 +98,7 @@ def _envelope(axes: Axes, findings: Findings, band: int) -> None:
         }
         mark(hz, **style, label=f"{'2 x ' * (name == 'BSF')}{name}: {PARTS[name]}")
         if spacing := sideband_order(name, findings.orders) * (shaft_hz or 0):
-            sides = spacing * np.array([n for n in range(-SIDEBANDS, SIDEBANDS + 1) if n])
+            sides = spacing * SIDES
             style["linewidth"] = 1.6 if line else 0.8
             mark(np.add.outer(hz, sides).ravel(), 0.6, **style, linestyle=(0, (2, 1.5)))
     for hz in findings.evidence.get("rates_hz", ()):
