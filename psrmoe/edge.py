@@ -125,18 +125,18 @@ class Reference:
         lowest = math.inf if self.lowest_snr_db is None else self.lowest_snr_db
         self._trusted = min(lowest, LEVELS_DB[0]) - _TRUSTED_BELOW_DB <= LEVELS_DB
 
-    def compare(self, samples: np.ndarray) -> Likeness:
+    def compare(self, powers: np.ndarray, length: int) -> Likeness:
         """A class is allowed if the file is the same as one of its recordings, or else is near to
-        one and clearly nearer than to any other class's."""
-        shape = log_shapes(band_powers(samples), LEVELS_DB[:1])
+        one and clearly nearer than to any other class's. It has `length` samples."""
+        shape = log_shapes(powers, LEVELS_DB[:1])
         squares = np.mean((self._shapes - shape) ** 2, axis=-1)  # [spectra, levels]
         # The variance of a band's log power, in a file of this length, from chance alone
-        chance = 2 * BANDS / len(samples)
+        chance = 2 * BANDS / length
         # Noise flattens every spectrum, so distances are measured against the file's own relief.
         relief = max(float(np.mean(shape**2)) - chance, 0)
         # Varied validation data must not make every recording count as the same.
         widest = np.maximum(_SAME**2 * relief, (_SAME / (1 + 10 ** (-LEVELS_DB / 10))) ** 2)
-        spread = np.minimum(self._spread * max(1, self._spread_samples / len(samples)), widest / 4)
+        spread = np.minimum(self._spread * max(1, self._spread_samples / length), widest / 4)
         same = squares / (4 * spread + 2 * chance)[None]
         near = squares / (min(_NEAR**2 * relief, _FARTHEST**2) + 1.5 * chance)
         trusted, nearest = self._trusted, squares.min(axis=0)
@@ -151,8 +151,8 @@ class Reference:
             )
         elif apart.min() <= _CLEARLY**2 * apart[self._classes != label].min(initial=math.inf):
             like.add(label)
-        for other, powers in self._held_out:
-            rival = np.mean((log_shapes(powers, LEVELS_DB[trusted]) - shape) ** 2, axis=-1).min()
+        for other, theirs in self._held_out:
+            rival = np.mean((log_shapes(theirs, LEVELS_DB[trusted]) - shape) ** 2, axis=-1).min()
             beaten = apart - 2 * chance > _CLEARLY**2 * rival
             like -= {own for own in like - {other} if beaten[self._classes == own].all()}
         if not like and not reason:
@@ -171,23 +171,24 @@ class Reference:
         kept[..., : -_TONE_BANDS if self._tones else None] = True
         return np.var(apart, axis=-1, where=kept)
 
-    def explains(self, samples: np.ndarray, label: int) -> bool:
+    def explains(self, powers: np.ndarray, length: int, label: int) -> bool:
         """Whether the file is the same as one of a class's recordings, in a noise other than white
         that the model has trained on."""
         if not (len(self._noises) or self._tones):
             return False
-        logs = log_shapes(band_powers(samples), LEVELS_DB[:1])[0, 1:]
-        noises, chance = [np.ones(BANDS), *self._noises], 2 * BANDS / len(samples)
+        logs = log_shapes(powers, LEVELS_DB[:1])[0, 1:]
+        noises, chance = [np.ones(BANDS), *self._noises], 2 * BANDS / length
         gains, trusted = 10 ** (-LEVELS_DB[::4, None] / 10), self._trusted[::4]
-        squares = np.min(
-            [self._misfit(logs, self._spectra[:, None] + gains * noise) for noise in noises], axis=0
-        )
+        rivals = [theirs for other, theirs in self._held_out if other != label]
+        spectra = np.array([*self._spectra, *rivals])[:, None]
+        squares = np.min([self._misfit(logs, spectra + gains * noise) for noise in noises], axis=0)
+        squares, held_out = np.split(squares, [len(self._spectra)])
         own = squares[self._classes == label][:, trusted].min()
         relief = float(self._misfit(logs, np.array(noises)).min()) - chance
         is_best = own <= squares.min() / _CLEARLY + 2 * _EVIDENCE * chance / _COMPARED_BANDS
-        return bool(
-            is_best and own < relief and own <= min(_SAME**2 * relief, _SAME**2) + 1.5 * chance
-        )
+        is_same = own < relief and own <= min(_SAME**2 * relief, _SAME**2) + 1.5 * chance
+        ruled_out = own - 2 * chance > _CLEARLY**2 * held_out[:, trusted].min(initial=math.inf)
+        return bool(is_best and is_same and not ruled_out)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -295,7 +296,8 @@ class Diagnoser:
             x = np.concatenate([piece[: len(piece) // size * size] for piece in pieces.values()])
         windows = x[: len(x) // size * size].reshape(-1, size)
         starts = [at + np.arange(len(p) // size) * size / self.rate_hz for at, p in pieces.items()]
-        likeness, step = self._reference.compare(x), max(1, _BLOCK // 4 // size)
+        powers = band_powers(x)
+        likeness, step = self._reference.compare(powers, len(x)), max(1, _BLOCK // 4 // size)
         chunks = (
             self._as_noisy_as_training(windows[i : i + step], likeness.snr_db, i)
             for i in range(0, len(windows), step)
@@ -309,7 +311,7 @@ class Diagnoser:
             reason = (
                 f"the model leans to {self.labels[best]}, but its spectrum is unlike that class's"
             )
-        if reason and self._reference.explains(x, best):
+        if reason and self._reference.explains(powers, len(x), best):
             reason = None
         if reason and rate_hz < self.rate_hz * _COMPARED_BANDS / BANDS:
             reason += f"; its rate is below the model's {self.rate_hz:g} Hz"

@@ -9,7 +9,7 @@ import soundfile
 from scipy import signal, stats
 
 import psrmoe
-from psrmoe import InputError
+from psrmoe import InputError, edge
 from psrmoe.configs import keys, loading
 from psrmoe.data import simulated
 from psrmoe.data.background import Background
@@ -96,6 +96,15 @@ def test_unknown_accepts_the_noise_that_was_trained_on_but_not_that_noise_alone(
     x = simulated.simulate(simulated.FAULTS["ball"], 1780, 24_000, rng)[None]
     noisy, drowned = (Condition(kind, db, 1, 0).apply(x, np.zeros(1, int))[0] for db in (-3, -60))
     assert [mixed.diagnose(y, 12_000).verdict for y in (noisy, drowned)] == ["ball", "unknown"]
+
+
+def test_trained_noise_does_not_hide_a_held_out_recording_of_another_class(mixed):
+    ball, reference = mixed.labels.index("ball"), mixed.reference
+    powers = np.array(reference["spectra"][reference["classes"].index(ball)])
+    like_it = powers * np.exp(0.2 * np.sin(np.arange(len(powers))))
+    for label, explained in (ball, True), (ball - 1, False):
+        known = edge.Reference(reference | {"held_out": [[label, like_it]]})
+        assert known.explains(like_it, 60_000, ball) == explained
 
 
 def test_training_and_testing_in_a_users_background(cli, tmp_path):
