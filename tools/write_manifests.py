@@ -2,12 +2,14 @@
 
     python tools/write_manifests.py DATA_FOLDER [OUT_FOLDER]
 
-It writes those of uestc.csv, pu-excerpt.csv and cwru.csv whose files are in DATA_FOLDER. The two
-excerpts are stored as matrices of windows, so their signals are saved as NPY beside the manifests.
+It writes those of uestc.csv, pu-excerpt.csv, background.csv and cwru.csv whose files are in
+DATA_FOLDER. The two excerpts are stored as matrices of windows, so their signals are saved as NPY
+beside the manifests.
 """
 
 import argparse
 import csv
+import itertools
 import os
 import sys
 from collections.abc import Iterator
@@ -53,6 +55,11 @@ def pu_excerpt_rows(data: Path, out: Path) -> Rows:
             yield dict(path=signal, label=f"class {label:g}", rate=pu.RATE_HZ)
 
 
+def background_rows(data: Path, out: Path) -> Rows:
+    """The excerpt's first class, whose envelope shows no fault: another machine's noise."""
+    return itertools.islice(pu_excerpt_rows(data, out), 1)
+
+
 def cwru_rows(data: Path, out: Path) -> Rows:
     """Ten classes under four loads. An excerpt stands in for a normal file that is missing."""
     for label, first in cwru.FIRST_FILE.items():
@@ -70,7 +77,8 @@ def cwru_rows(data: Path, out: Path) -> Rows:
 def write_manifests(data: Path, out: Path) -> list[Path]:
     out.mkdir(parents=True, exist_ok=True)
     written = []
-    for name, source in ("uestc", uestc_rows), ("pu-excerpt", pu_excerpt_rows), ("cwru", cwru_rows):
+    sources = {"uestc": uestc_rows, "pu-excerpt": pu_excerpt_rows, "background": background_rows}
+    for name, source in (sources | {"cwru": cwru_rows}).items():
         if rows := list(source(data, out)):
             written.append(out / f"{name}.csv")
             with written[-1].open("w", newline="", encoding="utf-8") as file:

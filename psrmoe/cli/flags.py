@@ -11,7 +11,7 @@ _EXAMPLES = """examples:
   psrmoe diagnose pump.wav --rpm 1797 --geometry 9,7.94,39.04
   psrmoe monitor history.csv --workdir watch
   psrmoe train --config=paednet:demo
-  psrmoe train --config=rgafnet:own --config.data.manifest=recordings.csv
+  psrmoe train --config=best:own --config.data.manifest=recordings.csv
   psrmoe predict runs/my-run pump.wav
   psrmoe export runs/my-run --format onnx --out model.onnx
   psrmoe sweep --config=paednet_table3 --workdir=study
@@ -122,7 +122,7 @@ def _train(command: argparse.ArgumentParser) -> None:
         "--config",
         required=True,
         metavar="CONFIG[:VARIANT]",
-        help="paednet, rgafnet, baseline, or a Python file with get_config",
+        help="best, paednet, rgafnet, baseline, or a Python file with get_config",
     )
     command.add_argument("--workdir", help="the run's folder (default: runs/MODEL-DATA-HASH)")
     command.add_argument(

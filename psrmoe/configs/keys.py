@@ -10,7 +10,7 @@ from psrmoe.configs.plain import plain
 from psrmoe.data import cwru, pu
 from psrmoe.data.table import DATA_SETS
 from psrmoe.models import table
-from psrmoe.models.table import CODE, CROPS, DENOISER, EXPERTS, MAPS, PATHS, ROUTER, WIDTH
+from psrmoe.models.table import ADAPTIVE, CODE, CROPS, DENOISER, EXPERTS, MAPS, PATHS, ROUTER, WIDTH
 
 PROTOCOLS = ("paednet", "rgafnet")
 _NOISES = ("white", "pink", "impulsive", "sloped", "strikes", "hum", "tones")
@@ -90,6 +90,8 @@ _TABLE = [
     Key("model.perturbation", bool, True, "With `False`, all experts have the shared kernel.", matters=_ROUTED),
     Key("model.experts", int, 3, "The experts in each CoPaMoE layer.", most=_FEW, before=3, matters=_ROUTED),
     Key("model.active_experts", int, 2, "How many of them each window gets.", most=_FEW, before=2, matters=_ROUTED),
+    Key("model.noisy_map", bool, False, "PaEDNet's classifier sees the noisy map beside the restored one.", before=False, matters=_DENOISER),
+    Key("model.adaptive_path", str, "filter", "RGAF-Net's [second path](rgafnet.md#the-adaptive-path): ours, or the paper's `local` one.", choices=("filter", "local"), before="filter", matters=_has(ADAPTIVE)),
     Key("model.test_views", int, 1, "Test-time augmentation. 1 is none.", 4, most=_FEW),
 
     Key("train.steps", int, 1500, "Steps of the classifier.", 1000),
@@ -114,6 +116,7 @@ _TABLE = [
     Key("train.checkpoint_every", int, 500, "Steps between checkpoints.", matters=_never),
     Key("train.dtype", str, "float32", "Of activations. Weights, statistics, maps and routers stay float32.", choices=("float32", "bfloat16")),
     Key("train.init_from", str, None, "A finished run whose weights this one [starts from](runs.md#starting-from-another-run).", before=None, matters=_never),
+    Key("train.control", bool, False, "Also train the `spectrum` control, and show [its scores](own-recordings.md#read-the-scores) beside the model's.", before=False, matters=_never),
     Key("train.refit", bool, False, "Once the model is tested, [train the one to ship](runs.md#training-on-all-of-the-data) on all of the data.", before=False),
 ]
 # fmt: on

@@ -10,7 +10,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from psrmoe.base.errors import InputError, suggestion
-from psrmoe.configs import baseline, paednet, rgafnet, validation
+from psrmoe.configs import baseline, best, paednet, rgafnet, validation
 from psrmoe.configs.key import literal
 from psrmoe.configs.keys import KEYS, flatten
 from psrmoe.configs.plain import config_from, plain
@@ -18,6 +18,7 @@ from psrmoe.configs.plain import config_from, plain
 SHIPPED = {
     "paednet": paednet.get_config,
     "rgafnet": rgafnet.get_config,
+    "best": best.get_config,
     "baseline": baseline.get_config,
 }
 

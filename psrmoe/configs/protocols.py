@@ -27,7 +27,8 @@ _AS_STATED: dict[str, dict[str, Any]] = {
     | {"train.steps": 4000, "train.learning_rate": 5e-4, "train.weight_decay": 0.01}
     | {"noise.clean_share": 0.0, "train.warmup_share": 0.0},
     "rgafnet": _ADAM
-    | {"train.steps": 2500, "train.learning_rate": 1e-3, "train.weight_decay": 0.0},
+    | {"train.steps": 2500, "train.learning_rate": 1e-3, "train.weight_decay": 0.0}
+    | {"model.adaptive_path": "local"},
 }
 
 

@@ -13,8 +13,10 @@ from psrmoe.configs.plain import plain
 from psrmoe.data.entry import Entry
 from psrmoe.data.folds import bearing_folds
 from psrmoe.data.table import DATA_SETS
+from psrmoe.models.table import MODELS
 
 Keys = Mapping[str, Any]
+_NOISE_TITLE = "Kinds of noise"
 
 
 def sweep(
@@ -30,9 +32,9 @@ def sweep(
 
     Args:
         title: The heading in the report.
-        models: Each is a name, or config keys that include `model.name`. Two more keys are allowed:
-            `label`, the name in tables, and `paper`, for the paper's stated settings. The report
-            compares every model with the first.
+        models: Each is a name, or config keys that include `model.name`. Three more keys are
+            allowed: `label`, the name in tables; `paper`, for the paper's stated settings; and
+            `protocol`, if it is not the sweep's. The report compares every model with the first.
         protocol: `paednet` or `rgafnet`.
         data: As in a config's variant, such as `pu` or `own`.
         settings: Each is a set of config keys.
@@ -87,8 +89,25 @@ def _fair_test(title: str, settings: Callable[[str], list[Keys]], variant: str) 
         "noise.test_snr_db": (0.0, -6.0),
         "noise.test_draws": 3,
     }
-    models = ["paednet", "rgafnet", "wdcnn", "spectrum"]
+    models = ["paednet", "rgafnet", "best", "wdcnn", "spectrum"]
     return sweep(title, models, data=data, settings=[noise | own for own in settings(data)])  # type: ignore[operator]
+
+
+def _noise_test(variant: str) -> ConfigDict:
+    """Each model as `own` trains it, and then on white noise alone."""
+    own = DATA_SETS["own"].settings[""]
+    setting = {key: value for key, value in own.items() if key.startswith("noise.")} | {
+        "data.split": "time",
+        "noise.test_kinds": ("white", "pink", "impulsive"),
+        "noise.test_snr_db": (-6.0,),
+    }
+    models: list[str | Keys] = []
+    for name, protocol in ("best", "rgafnet"), ("rgafnet", "rgafnet"), ("paednet", "paednet"):
+        mixed = {"model.name": name, "protocol": protocol}
+        label = f"{MODELS[name].title}, white only"
+        models += [mixed, mixed | {"label": label, "noise.train_kinds": ("white",)}]
+    data = variant.strip().lower() or "cwru"
+    return sweep(_NOISE_TITLE, [*models, "spectrum"], data=data, settings=[setting])
 
 
 def _bearing_folds(data: str) -> list[Keys]:
@@ -128,6 +147,26 @@ _EXPERTS = [
     _paednet_with("train.entropy_weight", 0.0),
 ]
 _DENOISERS = _denoised_by("dncnn", "ffdnet", "cyclegan")
+_REMEDIES: dict[str, Keys] = {
+    "30 denoiser steps": {"train.denoiser_steps": 30},
+    "400 denoiser steps": {"train.denoiser_steps": 400},
+    "2,000 denoiser steps": {"train.denoiser_steps": 2000},
+    "with the noisy map": {"model.noisy_map": True},
+    "with the noisy map, 2,000 denoiser steps": {
+        "model.noisy_map": True,
+        "train.denoiser_steps": 2000,
+    },
+    "500 of its steps joint": {"train.steps": 1000, "train.joint_steps": 500},
+}
+_DENOISER_STUDY = _denoised_by("none") + [
+    {"model.name": "paednet", "label": f"PaEDNet, {label}", **keys}
+    for label, keys in _REMEDIES.items()
+]
+_LOCAL_PATH: list[str | Keys] = [
+    {"model.name": "rgafnet", "model.adaptive_path": "local", "label": "RGAF-Net, local path"},
+    {"model.name": "duf_net", "model.adaptive_path": "local", "label": "DUF-Net, local path"},
+    *({"model.name": name, "paper": True} for name in ("rgafnet", "duf_net", "improved_wdcnn")),
+]
 _RUNGS = ("wdcnn", "improved_wdcnn", "duf_net")
 # By name: the title, the rows between the paper's model and the control, and the paper's data.
 _TABLES: dict[str, tuple[str, Sequence[str | Keys], str]] = {
@@ -147,10 +186,14 @@ _TABLES: dict[str, tuple[str, Sequence[str | Keys], str]] = {
         [{"model.name": "paednet", "paper": True}],
         "cwru",
     ),
+    "paednet_denoiser": ("Ways to make PaEDNet's denoiser pay", _DENOISER_STUDY, "cwru"),
+    "paednet_best": ("PaEDNet and best", ["best"], "cwru"),
     "rgafnet_table4": ("RGAF-Net's Table 4: comparison", _RGAFNET_RIVALS, "pu"),
     "rgafnet_table5": ("RGAF-Net's Table 5: comparison", _RGAFNET_RIVALS, "jnu"),
     "rgafnet_table6": ("RGAF-Net's Table 6: ablation", _RUNGS, "pu"),
     "rgafnet_table7": ("RGAF-Net's Table 7: ablation", _RUNGS, "jnu"),
+    "rgafnet_paper": ("RGAF-Net with its paper's path and settings", _LOCAL_PATH, "jnu"),
+    "rgafnet_best": ("RGAF-Net and best", ["best"], "jnu"),
 }
 _FAIR_TESTS = {
     "held_out_bearing": ("Bearings held out", _bearing_folds),
@@ -161,7 +204,8 @@ SHIPPED: dict[str, Callable[[str], ConfigDict]] = {
     name: functools.partial(_paper_table, title, name.split("_")[0], models, data)
     for name, (title, models, data) in _TABLES.items()
 } | {name: functools.partial(_fair_test, *test) for name, test in _FAIR_TESTS.items()}
-TITLES = [title for title, *_ in (*_TABLES.values(), *_FAIR_TESTS.values())]
+SHIPPED["noise"] = _noise_test
+TITLES = [*(title for title, *_ in (*_TABLES.values(), *_FAIR_TESTS.values())), _NOISE_TITLE]
 GROUPS = {
     "paednet": [name for name in _TABLES if name.startswith("paednet")],
     "rgafnet": [name for name in _TABLES if name.startswith("rgafnet")],

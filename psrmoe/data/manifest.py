@@ -32,4 +32,9 @@ def load(
 
 
 _ANY_MACHINE = {"data.window": None, "noise.train_snr_db": (12.0, 6.0, 0.0, -2.0, -4.0, -6.0)}
-ENTRY = Entry("own recordings", load, ("manifest",), settings={"": {**PRACTICAL, **_ANY_MACHINE}})
+ENTRY = Entry(
+    "own recordings",
+    load,
+    ("manifest",),
+    settings={"": {**PRACTICAL, **_ANY_MACHINE, "train.control": True}},
+)

@@ -62,7 +62,6 @@ class Recipe:
     denoiser_steps: int
     joint_steps: int
     optimizer_name: str
-    learning_rate: float
     warmup_share: float
     weight_decay: float
     entropy_weight: float

@@ -22,6 +22,8 @@ class ModelSpec:
     standardize: bool = True
     test_views: int = 1
     width: int = 1
+    adaptive_path: str = "filter"
+    noisy_map: bool = False  # Whether PaEDNet's classifier sees it beside the restored one
     code: Callable[..., nnx.Module] | None = None  # What builds the user's model or denoiser
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # Its keyword arguments
 

@@ -8,9 +8,11 @@ from typing import Any
 # How closely a model follows its source. docs/baselines.md has the details.
 OURS, FAITHFUL, LIKELY = "from its paper", "faithful", "likely source"
 STAND_IN, ABLATION, CONTROL, USERS = "stand-in", "ablation", "control", "your own"
+COMBINED = "our own"
 # What a model has. The key table says which keys each of these brings into play.
 MAPS, DENOISER, EXPERTS, ROUTER, PATHS = "maps", "denoiser", "experts", "router", "paths"
-WIDTH, CODE, CROPS = "width", "code", "crops"
+WIDTH, CODE, CROPS, ADAPTIVE = "width", "code", "crops", "adaptive"
+SHORTEST_CROP = 4096  # Samples
 OPTIMIZERS = ("muon", "adamw")
 
 
@@ -50,12 +52,20 @@ MODELS = {
         "rgafnet.model:RGAFNet",
         OURS,
         (3e-3, 1e-3),
-        (ROUTER, PATHS, CROPS),
+        (ROUTER, PATHS, CROPS, ADAPTIVE),
         {"train.entropy_weight": 0.2},
         protocol="rgafnet",
     ),
+    "best": Entry(
+        "best",
+        "best:Best",
+        COMBINED,
+        (3e-3, 1e-3),
+        (CROPS,),
+        {"model.test_views": 4, "train.flip": True},
+    ),
     "densenet_1d": Entry("1-D DenseNet", "paednet.densenet:DenseNet", ABLATION, (3e-3, 1e-2)),
-    "duf_net": Entry("DUF-Net", "rgafnet.model:DUFNet", ABLATION, traits=(CROPS,)),
+    "duf_net": Entry("DUF-Net", "rgafnet.model:DUFNet", ABLATION, traits=(CROPS, ADAPTIVE)),
     "improved_wdcnn": Entry(
         "Improved WDCNN", "rgafnet.model:ImprovedWDCNN", ABLATION, traits=(CROPS,)
     ),

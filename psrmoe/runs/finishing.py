@@ -11,9 +11,10 @@ import jax
 import numpy as np
 
 from psrmoe.models.recipe import Stage
-from psrmoe.runs import reference
+from psrmoe.runs import control, reference
 from psrmoe.runs.folder import CONFUSION, INTERNALS, METRICS, MODEL, REFERENCE, TESTED, RunFolder
 from psrmoe.runs.setup import Experiment
+from psrmoe.runs.task import Task
 from psrmoe.training import checkpoints, parallel
 from psrmoe.training.conditions import conditions_of
 from psrmoe.training.evaluation import Evaluator
@@ -105,9 +106,17 @@ def _refit(
     return weights
 
 
+def _test(task: Task, evaluator: Evaluator, weights: np.ndarray) -> list[dict[str, Any]]:
+    conditions = conditions_of(task.config, task.backgrounds["test"])
+    return evaluator.test(weights, task.data, task.test_windows(), conditions)
+
+
 def _metrics(experiment: Experiment, evaluator: Evaluator, weights: np.ndarray) -> dict[str, Any]:
     task, network = experiment.task, experiment.network
-    conditions, refit = conditions_of(task.config, task.data.rate_hz), task.config.train.refit
+    conditions, refit = (
+        conditions_of(task.config, task.backgrounds["test"]),
+        task.config.train.refit,
+    )
     fewer = [dataclasses.replace(c, draws=min(c.draws, _VALIDATION_DRAWS)) for c in conditions]
     validation, facts = task.whole_windows(task.split.validation), task.describe()
     return {
@@ -119,8 +128,20 @@ def _metrics(experiment: Experiment, evaluator: Evaluator, weights: np.ndarray) 
         "devices": parallel.describe_devices(),
         "temperature": float(network.layout.unpack(weights)["temperature"]),
         "validation": evaluator.test(weights, task.data, validation, fewer, "validation"),
-        "test": evaluator.test(weights, task.data, task.test_windows(), conditions),
+        "test": _test(task, evaluator, weights),
     }
+
+
+def _control_scores(experiments: Sequence[Experiment]) -> list[list[dict[str, Any]]]:
+    """For each experiment, its control's test rows. They have no rows if none is wanted."""
+    if not experiments or not control.wanted(experiments[0]):
+        return [[] for _ in experiments]
+    log.info("Training the spectrum control, to compare with.")
+    first, *others = map(control.control_of, experiments)
+    controls = [first, *(other.beside(first) for other in others)]
+    evaluator = Evaluator(first.network, first.task.config.train.batch_size)
+    trained = train(controls, [None] * len(controls), evaluator)
+    return [_test(c.task, evaluator, w) for c, (w, _) in zip(controls, trained, strict=True)]
 
 
 def _earlier_facts(folder: RunFolder, lacking: Sequence[str]) -> Facts:
@@ -148,8 +169,15 @@ def finish(runs: Sequence[Unfinished], started: float, profile: bool = False) ->
         paths = [run.folder.path for run in fresh]
         results = train([run.experiment for run in fresh], paths, evaluator, profile)
         trained = dict(zip(paths, results, strict=True))
+    scored = {
+        run.folder.path: run.experiment
+        for run in runs
+        if run.folder.path in trained or METRICS in run.lacking
+    }
+    controls = dict(zip(scored, _control_scores([*scored.values()]), strict=True))
     for run in runs:
-        _complete(*run, trained.get(run.folder.path), evaluator, started)
+        path = run.folder.path
+        _complete(*run, trained.get(path), controls.get(path, []), evaluator, started)
 
 
 def _complete(
@@ -157,6 +185,7 @@ def _complete(
     folder: RunFolder,
     lacking: Sequence[str],
     trained: Trained | None,
+    control_rows: list[dict[str, Any]],
     evaluator: Evaluator,
     started: float,
 ) -> None:
@@ -174,7 +203,7 @@ def _complete(
         weights = network.layout.pack(folder.load_model(tested))
         facts = _earlier_facts(folder, lacking)
     if INTERNALS in lacking:
-        hardest = min(conditions_of(config, task.data.rate_hz), key=lambda c: c.snr_db)
+        hardest = min(conditions_of(config, task.backgrounds["test"]), key=lambda c: c.snr_db)
         internals = evaluator.internals(weights, task.test_windows(), hardest)
         if writes:
             folder.save_internals(internals)
@@ -192,6 +221,5 @@ def _complete(
             {"data": familiar, "probe": reference.probe(network, folder.load_model())}
         )
     if metrics and writes:
-        folder.save_metrics(
-            metrics | facts | {"seconds": facts["seconds"] + time.monotonic() - started}
-        )
+        seconds = facts["seconds"] + time.monotonic() - started
+        folder.save_metrics(metrics | facts | {"control": control_rows, "seconds": seconds})

@@ -22,7 +22,7 @@ from psrmoe.models.batch import AXIS, Augmentation
 from psrmoe.models.net import method
 from psrmoe.models.network import Network
 from psrmoe.models.recipe import Recipe, Stage, inverse_frequency
-from psrmoe.models.table import CROPS, MODELS
+from psrmoe.models.table import CROPS, MODELS, SHORTEST_CROP
 from psrmoe.runs import transfer
 from psrmoe.runs.spec import model_spec
 from psrmoe.runs.task import Task
@@ -32,7 +32,6 @@ from psrmoe.training.sampling import VALIDATION, Sampler
 
 log = logging.getLogger(__name__)
 
-_SHORTEST_CROP = 4096
 _VALIDATION_WINDOWS = 1024
 # Long windows are fewer, as they overlap more and cost more.
 _VALIDATION_SAMPLES, _FEWEST_VALIDATED = 1 << 22, 256
@@ -127,7 +126,7 @@ class Experiment:
     @functools.cached_property
     def noise(self) -> Noise:
         """Of training and validation."""
-        background = self.task.background("train")
+        background = self.task.backgrounds["train"]
         kinds = (*dict.fromkeys(self.task.config.noise.train_kinds), *[RECORDED] * bool(background))
         return Noise(kinds, background)
 
@@ -137,7 +136,7 @@ class Experiment:
         data, train = self.task.config.data, self.task.config.train
         length = data.window
         if CROPS in MODELS[self.network.spec.name].traits and not data.stride:
-            length = min(length, max(_SHORTEST_CROP, int(train.crop * length)))
+            length = min(length, max(SHORTEST_CROP, int(train.crop * length)))
         return self._sampler(
             Windows(self.task.data, self.task.split.train, length, data.stride or 1),
             balanced=train.balance == "sampling",

@@ -29,6 +29,8 @@ def model_spec(config: Mapping[str, Any], classes: int, code: Callable | None = 
         standardize=config["data"]["standardize"],
         test_views=model["test_views"],
         width=model["width"],
+        adaptive_path=model["adaptive_path"],
+        noisy_map=model["noisy_map"],
         code=code,
         options=plain(model["options"]),
     )

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -114,10 +115,13 @@ class Task:
         same = first and first.parts == split.parts
         return Task(config, data, split, None if same else short_hash(split.parts))
 
-    def background(self, use: str) -> Background | None:
-        """The recorded noise for "train" or for "test"."""
-        paths = self.config.noise[f"{use}_recordings"]
-        return Background.read(paths, self.data.rate_hz, self.config.data.window)
+    @functools.cached_property
+    def backgrounds(self) -> dict[str, Background | None]:
+        """The recorded noise for "train" and for "test"."""
+        noise, shape = self.config.noise, (self.data.rate_hz, self.config.data.window)
+        return {
+            use: Background.read(noise[f"{use}_recordings"], *shape) for use in ("train", "test")
+        }
 
     def record(
         self,
@@ -127,7 +131,7 @@ class Task:
     ) -> dict[str, Any]:
         """The `config.json` of a run on it. `stored` is that of a run that has started."""
         record = describe_run(self.config.to_dict(), self.data, chosen, self.guarded_split, code)
-        if any(digests := [(b := self.background(use)) and b.digest for use in ("train", "test")]):
+        if any(digests := [b and b.digest for b in self.backgrounds.values()]):
             record["data"]["backgrounds"] = digests
         if not (start := self.config.train.init_from):
             return record
@@ -139,7 +143,9 @@ class Task:
 
     def started_from(self, start: Mapping[str, Any] | None) -> "Task":
         """With a note, if the starting weights in its record know the test part."""
-        notes = (*self.split.notes, *[_LEAKY_START] * bool(start and start["leaky"]))
+        if not (start and start["leaky"]):
+            return self
+        notes = (*self.split.notes, _LEAKY_START)
         return dataclasses.replace(self, split=dataclasses.replace(self.split, notes=notes))
 
     def whole_windows(self, part: list[Segment]) -> Windows:

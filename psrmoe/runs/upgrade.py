@@ -60,7 +60,7 @@ def _record(stored: Stored) -> Stored:
 
 def _metrics(stored: Stored) -> Stored:
     _require(stored, "test", "labels", "split", "leaky", "notes", "stages", "parameters", "seconds")
-    return {"validation": [], "weaker": {}, "refit": False} | stored
+    return {"validation": [], "control": [], "weaker": {}, "refit": False} | stored
 
 
 def _require(stored: Mapping[str, Any], *names: str) -> Any:

@@ -14,6 +14,7 @@ from psrmoe import runs
 from psrmoe.base.errors import InputError, listing
 from psrmoe.configs import loading, validation
 from psrmoe.data import download, manifest
+from psrmoe.data.background import Background
 from psrmoe.data.dataset import Dataset
 from psrmoe.data.dealing import Segment
 from psrmoe.data.screening import Stretch, screen
@@ -125,13 +126,15 @@ def evaluate(run: Path, overrides: Mapping[str, str], code: Code = None) -> dict
         )
     evaluator = Evaluator(network, _WINDOWS_A_DEVICE * jax.device_count())
     vector = network.layout.pack(weights)
-    rows = evaluator.test(vector, data, windows, conditions_of(config, data.rate_hz))
+    background = Background.read(config.noise.test_recordings, data.rate_hz, config.data.window)
+    rows = evaluator.test(vector, data, windows, conditions_of(config, background))
     return {
         "model": network.spec.name,
         **facts,
         "parameters": network.parameters,
         "seconds": time.monotonic() - started,
         "validation": [],
+        "control": [],
         "refit": config.train.refit,
         "test": rows,
     }

@@ -136,7 +136,7 @@ def plot_example_maps(task: Task, path: Path) -> None:
     config, labels = task.config, shown_labels(task)
     view = model_spec(config.to_dict(), len(labels)).view
     raw = np.stack([_training_signal(task, label)[: config.data.window] for label in labels])
-    hardest = min(conditions_of(config, task.data.rate_hz), key=lambda c: c.snr_db)
+    hardest = min(conditions_of(config, task.backgrounds["test"]), key=lambda c: c.snr_db)
     both = raw, hardest.apply(raw, np.zeros(len(raw), int))
     clean, noisy = (standardize(jnp.asarray(x)) for x in both)
     span = _CORNER + (view.dimension - 1) * view.delay

@@ -97,7 +97,8 @@ def _started_with(config: ConfigDict, given: Collection[str], stored: Stored) ->
 
 def _planned(sweep: ConfigDict, keys: dict[str, Any], seed: int, stored: Stored) -> PlannedRun:
     name, label, paper = (keys.pop(key, None) for key in ("model.name", "label", "paper"))
-    spec = f"baseline:{name or ''},{sweep.protocol},{sweep.data}{',paper' * bool(paper)}"
+    protocol = keys.pop("protocol", sweep.protocol)
+    spec = f"baseline:{name or ''},{protocol},{sweep.data}{',paper' * bool(paper)}"
     texts = {key: _as_text(value) for key, value in keys.items()} | {"seed": str(seed)}
     config = loading.load_config(spec, texts)
     validation.validate(config)
@@ -136,6 +137,8 @@ def _plan(
     for key in overrides:
         if len({repr(cell.get(key)) for cell in cells}) > 1:
             raise InputError(f"The sweep {sweep.title!r} varies {key}, so a flag cannot set it.")
+    if sweep.data == "own" and any(cell.get("model.name") == "spectrum" for cell in cells):
+        cells = [{"train.control": False} | cell for cell in cells]  # It has a row of its own.
     # Seed by seed, so that a sweep that is cut short has whole tables.
     planned = [_planned(sweep, cell | overrides, seed, stored) for seed in seeds for cell in cells]
     wanted = [run for run in planned if not models or run.config.model.name in models]

@@ -17,7 +17,8 @@ from psrmoe.base import drawing
 from psrmoe.base.errors import InputError
 from psrmoe.base.files import csv_text, write_text
 from psrmoe.studies import internal_plots, plots, results, tables
-from psrmoe.studies.results import Comparison, Section
+from psrmoe.studies.results import Comparison
+from psrmoe.studies.spreadsheets import spreadsheets
 
 log = logging.getLogger(__name__)
 
@@ -112,44 +113,6 @@ def _render(page: str, **context: object) -> str:
     return environment.get_template(page).render(context)
 
 
-def _spread(values: np.ndarray) -> tuple[object, object]:
-    """The mean and standard deviation, each empty if there are too few values."""
-    mean = round(float(values.mean()), 4) if len(values) else ""
-    return mean, round(float(values.std(ddof=1)), 4) if len(values) > 1 else ""
-
-
-def _spreadsheets(sections: list[Section]) -> dict[str, list[list[object]]]:
-    keys = ["sweep", "task", "data_hash", "split", "model", "seeds", "noise", "snr_db"]
-    scores = ("accuracy", "macro_f1", "macro_fpr", "psnr")
-    columns = [f"{score}{ending}" for score in scores for ending in ("", "_std", "_paper")]
-    by_model: list[list[object]] = [[*keys, *columns, "windows", "parameters", "seconds"]]
-    by_model[0] += ["validation_accuracy", "validation_accuracy_std", "validation_loss"]
-    by_class: list[list[object]] = [[*keys, "class", "accuracy", "accuracy_std"]]
-    for section, comparison in ((s, c) for s in sections for c in s.comparisons):
-        record, split = comparison.first.record, comparison.first.metrics["split"]
-        task = [section.title, comparison.title, f"h{record['data']['digest'][:8]}", split]
-        for row, level in ((r, x) for r in comparison.rows for x in comparison.levels):
-            if not (test := row.runs[0].at(level)):
-                continue
-            key, figures = [*task, row.label, len(row.runs), level[0] or "none", level[1]], []
-            for score in scores:
-                values = tables.psnr(row, level) if score == "psnr" else row.percent(level, score)
-                figures += [*_spread(values), row.paper(level, score)]
-            seconds = round(float(np.mean([run.metrics["seconds"] for run in row.runs])), 1)
-            by_model.append(
-                [*key, *figures, test["windows"], row.runs[0].metrics["parameters"], seconds]
-            )
-            by_model[-1] += [*_spread(row.validated(level)), _spread(row.validation_loss)[0]]
-            for label, recalls in zip(record["labels"], row.recalls(level).T, strict=True):
-                by_class.append([*key, label, *_spread(recalls)])
-    problems: list[list[object]] = [[s.title, text] for s in sections for text in s.problems]
-    return {
-        "results.csv": by_model,
-        "classes.csv": by_class,
-        "problems.csv": [["sweep", "problem"], *problems],
-    }
-
-
 def _plots_in(out: Path) -> list[Path]:
     return [path for path in sorted(out.glob("plots/*.png")) if _PLOT_NAME.fullmatch(path.name)]
 
@@ -159,7 +122,7 @@ def _claim(out: Path) -> None:
     marker = out / _MARKER
     plots = _plots_in(out)
     if not marker.exists():
-        taken = [*plots, *(out / name for name in (*_PAGES, *_spreadsheets([])))]
+        taken = [*plots, *(out / name for name in (*_PAGES, *spreadsheets([])))]
     else:  # The first release left the marker empty, and did not sign its plots.
         taken = [path for path in plots if marker.stat().st_size and not drawing.is_plot(path)]
     if taken := [path for path in taken if os.path.lexists(path)]:
@@ -190,6 +153,6 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, list[str]
     write_text(out / _MARKER, "psrmoe report replaces its own files in this folder.\n")
     for page in _PAGES:
         write_text(out / page, _render(page, chapters=chapters))
-    for name, rows in _spreadsheets(sections).items():
+    for name, rows in spreadsheets(sections).items():
         write_text(out / name, csv_text(rows))
     return out / _PAGES[0], [problem for section in sections for problem in section.problems]

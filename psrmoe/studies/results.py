@@ -57,9 +57,9 @@ class Row:
     def percent(self, level: Level, score: str = "accuracy") -> np.ndarray:
         return 100 * self.values(level, lambda row: row[score])
 
-    def validated(self, level: Level) -> np.ndarray:
-        """Each seed's accuracy on the validation part. The first release did not store it."""
-        rows = [run.at(level, "validation") for run in self.runs]
+    def accuracy_in(self, part: str, level: Level) -> np.ndarray:
+        """Each seed's `validation` or `control` accuracy. It is empty unless all have stored it."""
+        rows = [run.at(level, part) for run in self.runs]
         return np.array([100 * row["accuracy"] for row in filter(None, rows)] if all(rows) else [])
 
     @property

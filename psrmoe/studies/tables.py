@@ -74,6 +74,10 @@ def _accuracy(comparison: Comparison, kind: str | None, levels: list[Level]) -> 
         + [_cell(row.percent(x), row.paper(x), _ties_with_best(comparison, row, x)) for x in levels]
         for row in comparison.rows
     ]
+    for row in comparison.rows:
+        if any(map(len, control := [row.accuracy_in("control", x) for x in levels])):
+            name = Cell(f"spectrum, trained as {row.label}")
+            rows.append([name, Cell(str(len(row.runs))), *map(_cell, control)])
     note = "Mean and standard deviation over seeds. Bold: the best, or within its noise."
     return Table(
         f"Accuracy in percent{f', with {kind} noise' * bool(kind)}",
@@ -88,7 +92,7 @@ def _validation(comparison: Comparison) -> Table:
     rows = [
         [
             Cell(row.label),
-            *(_cell(row.validated(x)) for x in levels),
+            *(_cell(row.accuracy_in("validation", x)) for x in levels),
             _cell(row.validation_loss, digits=3),
         ]
         for row in comparison.rows

@@ -46,7 +46,7 @@ def write_windows(task: Task, folder: Path) -> None:
         np.save(folder / "signals" / f"{number}.npy", example.samples)
     write_text(folder / "split.csv", csv_text(rows))
     clean, files = np.load(folder / "test.npy", mmap_mode="r"), []
-    for condition in conditions_of(config, task.data.rate_hz)[:-1]:
+    for condition in conditions_of(config, task.backgrounds["test"])[:-1]:
         name = f"test_{condition.kind}_{condition.snr_db:g}dB.npy"
         noisy = np.lib.format.open_memmap(
             folder / name, "w+", np.float32, (condition.draws, *clean.shape)

@@ -55,10 +55,9 @@ class Condition:
         )
 
 
-def conditions_of(config: Any, rate_hz: float) -> list[Condition]:
+def conditions_of(config: Any, background: Background | None) -> list[Condition]:
     """Each kind at each level of a config's `noise`, and then no added noise."""
     noise, seed = config.noise, config.seed
-    background = Background.read(noise.test_recordings, rate_hz, config.data.window)
     noisy = (
         Condition(
             kind, float(snr_db), noise.test_draws, seed, background if kind == RECORDED else None

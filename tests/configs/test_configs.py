@@ -13,7 +13,10 @@ from tests.helpers import ROOT, config
 from tools import key_reference
 
 SPECS = [
-    f"{m}:{data}{paper}" for m in PROTOCOLS for data in data_words() for paper in ("", ",paper")
+    f"{m}:{data}{paper}"
+    for m in (*PROTOCOLS, "best")
+    for data in data_words()
+    for paper in ("", ",paper")
 ]
 
 
@@ -66,6 +69,7 @@ def test_a_baseline_gets_the_same_data_budget_and_augmentation(name, protocol):
         "model.name",
         "train.learning_rate",
         own.get(name),
+        *["model.test_views", "train.flip"] * (name == "best"),
     }
 
 

@@ -14,6 +14,7 @@ from psrmoe.dsp.platforms import PLAIN, only_for
 from psrmoe.models.batch import AXIS
 from psrmoe.models.network import Network
 from psrmoe.models.paednet.sizes import DenoiserSizes, MapView
+from psrmoe.models.rgafnet import paths
 from psrmoe.models.spec import ModelSpec
 from psrmoe.models.table import MODELS
 from psrmoe.runs.setup import Experiment
@@ -33,11 +34,13 @@ def test_the_docs_give_each_models_fidelity():
     }
 
 
-def experiment_of(name, settings):
+def experiment_of(name, settings, variant="demo"):
     name, _, denoiser = name.partition("+")
     settings |= {"model.denoiser": denoiser} if denoiser else {}
     settings |= {"model.code": OWN_MODEL} if name == "custom" else {}
-    return Experiment.prepare(config(f"baseline:{name},demo", settings | {"data.window": 1100}))
+    return Experiment.prepare(
+        config(f"baseline:{name},{variant}", settings | {"data.window": 1100})
+    )
 
 
 def products(jaxpr):
@@ -100,8 +103,27 @@ def test_probabilities_depend_on_the_window_alone(name):
 @pytest.mark.parametrize(
     ("name", "published"), [("improved_wdcnn", 327.3e3), ("duf_net", 634.6e3), ("rgafnet", 707.6e3)]
 )
-def test_parameter_counts_are_the_papers(name, published):
-    assert Network(ModelSpec(name, 14, 2048)).parameters == pytest.approx(published, rel=0.05)
+@pytest.mark.parametrize("path", paths.ADAPTIVE)
+def test_parameter_counts_are_the_papers(name, published, path):
+    network = Network(ModelSpec(name, 14, 2048, adaptive_path=path))
+    assert network.parameters == pytest.approx(published, rel=0.05)
+
+
+def test_under_paper_the_adaptive_path_is_finer_than_the_stable_one_and_does_not_filter():
+    model = experiment_of("rgafnet", {}, "demo,rgafnet,paper").network.abstract.model
+    assert model.adaptive.branches.stride < model.stable.branches.stride
+    strides = [path.branches.stride * path.pool for path in (model.stable, model.adaptive)]
+    assert strides[0] == strides[1]  # The paper's Table 1 gives both one shape after pooling.
+    assert {conv.kernel.shape[0] for conv in model.adaptive.interaction.convs} == {3}
+
+
+def test_the_noisy_map_reaches_the_classifier_past_a_denoiser_that_loses_everything():
+    for noisy_map in False, True:
+        spec = ModelSpec("paednet", 2, 1100, view=MapView(rows=4, lags=16), noisy_map=noisy_map)
+        model = (network := Network(spec)).bind(lively_weights(network)).model
+        model.denoiser = jax.numpy.zeros_like
+        logits = jax.jit(lambda x, model=model: model(x), compiler_options=RUN_ONCE)(WINDOWS)
+        assert (np.ptp(logits, axis=0).max() > 1e-4) == noisy_map
 
 
 def test_wdcnn_has_the_original_size():

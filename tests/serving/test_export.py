@@ -29,7 +29,7 @@ def untrained_run(spec, path, settings=None):
     return folder.path
 
 
-@pytest.mark.parametrize("spec", ["paednet:demo", "rgafnet:demo", "baseline:wdcnn,demo"])
+@pytest.mark.parametrize("spec", ["paednet:demo", "rgafnet:demo", "best:demo"])
 def test_both_exports_match_the_live_model_at_two_batch_sizes(spec, cli, tmp_path):
     run = untrained_run(spec, tmp_path / "run")
     cli("export", run, "--format=onnx", "--out", tmp_path / "m.onnx")

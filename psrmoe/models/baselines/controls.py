@@ -11,6 +11,9 @@ from psrmoe.layers.norm import BatchNorm
 from psrmoe.models.net import Net
 from psrmoe.models.spec import ModelSpec
 
+# The mean magnitude of white noise of variance 1. Centring on it speeds up Adam.
+NOISE_MAGNITUDE = 0.886
+
 
 class Spectrum(Net):
     """Logistic regression on the window's FFT magnitude."""
@@ -23,8 +26,7 @@ class Spectrum(Net):
         return cls(spec.classes, spec.window, rngs=rngs)
 
     def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
-        # White noise of variance 1 has a mean magnitude of 0.886. Centring on it speeds up Adam.
-        return jnp.sqrt(power_spectrum(windows)) - 0.886
+        return jnp.sqrt(power_spectrum(windows)) - NOISE_MAGNITUDE
 
 
 class RMS(Net):

@@ -1,6 +1,7 @@
 """The DenseNet that classifies maps (PaEDNet Eq. 38-40), or in one dimension the raw window."""
 
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +24,7 @@ class DenseNetSizes:
     layers: int = 3
     growth: int = 16
     taps: tuple[int, ...] = (3, 3)
+    two_maps: bool = False  # Whether the stem reads a second channel
 
 
 class DenseBlock(nnx.Module):
@@ -59,7 +61,10 @@ class DenseNet(Net):
         self, classes: int, sizes: DenseNetSizes, dtype: str = "float32", *, rngs: nnx.Rngs
     ) -> None:
         channels = sizes.stem_channels
-        self.stem = WideConv((sizes.stem_width,), channels, sizes.stem_stride, rngs=rngs)
+        stem = functools.partial(
+            WideConv, (sizes.stem_width,), channels, sizes.stem_stride, rngs=rngs
+        )
+        self.stem = stem()
         blocks, transitions = [], []
         for i in range(sizes.blocks):
             if i:
@@ -70,15 +75,25 @@ class DenseNet(Net):
         self.blocks, self.transitions = nnx.List(blocks), nnx.List(transitions)
         self.head = Dense(channels, classes, rngs=rngs)
         self.dtype = dtype
+        self.second_stem = stem() if sizes.two_maps else None
 
     @classmethod
     def from_spec(cls, spec: ModelSpec, rngs: nnx.Rngs) -> "DenseNet":
         """In one dimension, on the raw window: the paper's ablation with no map."""
         return cls(spec.classes, DenseNetSizes(taps=(3,)), spec.dtype, rngs=rngs)
 
-    def features(self, inputs: Float[Array, "batch *space"]) -> Float[Array, "batch features"]:
-        x = 2 * inputs - 1 if inputs.ndim == 3 else inputs  # A grey map is centred first.
-        x = self.blocks[0](self.stem(x.astype(self.dtype)))
+    def features(
+        self, inputs: Float[Array, "batch *space"], second: Array | None = None
+    ) -> Float[Array, "batch features"]:
+        """The `second` map counts only where the sizes have two."""
+
+        def centred(x: Array) -> Array:
+            return (2 * x - 1 if x.ndim == 3 else x).astype(self.dtype)
+
+        x = self.stem(centred(inputs))
+        if self.second_stem is not None and second is not None:
+            x += self.second_stem(centred(second))
+        x = self.blocks[0](x)
         for i, transition in enumerate(self.transitions):
             # Eq. 38 pools after the 1 x 1 conv. The two commute, and this order costs a quarter.
             x = self.blocks[i + 1](transition(average_pool(x)))

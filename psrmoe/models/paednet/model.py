@@ -24,7 +24,8 @@ _FLOATS_WITHOUT_DENOISER = 200
 class PaEDNet(Net):
     def __init__(self, spec: ModelSpec, *, rngs: nnx.Rngs) -> None:
         self.view, self.window = spec.view, spec.window
-        self.classifier = DenseNet(spec.classes, DenseNetSizes(), spec.dtype, rngs=rngs)
+        sizes = DenseNetSizes(two_maps=spec.noisy_map and spec.denoiser is not None)
+        self.classifier = DenseNet(spec.classes, sizes, spec.dtype, rngs=rngs)
         entry = spec.denoiser and DENOISERS[spec.denoiser.kind]
         self.denoiser = entry.load().from_spec(spec, rngs) if entry else None
 
@@ -48,17 +49,17 @@ class PaEDNet(Net):
             )
 
     def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
-        images = self.view(windows)
-        if self.denoiser is not None:
-            images, _ = restore(self.denoiser, images)
-        return self.classifier.features(images)
+        noisy = self.view(windows)
+        restored = noisy if self.denoiser is None else restore(self.denoiser, noisy)[0]
+        return self.classifier.features(restored, noisy)
 
     def __call__(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
         return self.classifier.head(self.features(windows))
 
     def joint_loss(self, batch: Batch, recipe: Recipe) -> Terms:
         restored, restoration = residual_loss(self, batch, recipe)
-        terms = recipe.classification(self.classifier(restored), batch)
+        features = self.classifier.features(restored, self.view(batch.noisy))
+        terms = recipe.classification(self.classifier.head(features), batch)
         # By the pixel, so that the size of the map does not weigh on the classification.
         return terms | {"loss": terms["loss"] + restoration["loss"] / restored[0].size}
 
@@ -85,7 +86,7 @@ class PaEDNet(Net):
             return Internals(self.classifier.head(features), {}, {"features": features})
         truth, before = self.view(clean), self.view(noisy)
         after, routing = restore(self.denoiser, before)
-        features = self.classifier.features(after)
+        features = self.classifier.features(after, before)
         errors = {
             f"{name}_map_mse": jnp.mean((maps[: len(truth)] - truth) ** 2, axis=(1, 2))
             for name, maps in (("noisy", before), ("restored", after))

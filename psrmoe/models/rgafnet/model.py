@@ -15,6 +15,7 @@ from psrmoe.models.batch import AXIS, Batch
 from psrmoe.models.net import Internals, Net
 from psrmoe.models.recipe import Recipe, Terms
 from psrmoe.models.rgafnet import paths
+from psrmoe.models.spec import ModelSpec
 
 _HEAD = 128
 _QUALITY = 32
@@ -24,7 +25,7 @@ _ROUTER = 160
 class ImprovedWDCNN(Net):
     """The stable path alone."""
 
-    shortest_window = max(paths.STABLE.shortest_window, paths.ADAPTIVE.shortest_window)
+    shortest_window = max(p.shortest_window for p in (paths.STABLE, *paths.ADAPTIVE.values()))
 
     def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
         self.stable = paths.Path(paths.STABLE, dtype, rngs=rngs)
@@ -37,9 +38,15 @@ class ImprovedWDCNN(Net):
 class DUFNet(ImprovedWDCNN):
     """Both paths, fused with equal weights."""
 
-    def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
+    def __init__(
+        self, classes: int, dtype: str = "float32", adaptive: str = "filter", *, rngs: nnx.Rngs
+    ) -> None:
         super().__init__(classes, dtype, rngs=rngs)
-        self.adaptive = paths.Path(paths.ADAPTIVE, dtype, rngs=rngs)
+        self.adaptive = paths.Path(paths.ADAPTIVE[adaptive], dtype, rngs=rngs)
+
+    @classmethod
+    def from_spec(cls, spec: ModelSpec, rngs: nnx.Rngs) -> "DUFNet":
+        return cls(spec.classes, spec.dtype, spec.adaptive_path, rngs=rngs)
 
     def features(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch features"]:
         return (self.stable(windows) + self.adaptive(windows)) / 2
@@ -64,8 +71,10 @@ class Routed(NamedTuple):
 class RGAFNet(DUFNet):
     """Both paths, fused with weights that a router gives each window."""
 
-    def __init__(self, classes: int, dtype: str = "float32", *, rngs: nnx.Rngs) -> None:
-        super().__init__(classes, dtype, rngs=rngs)
+    def __init__(
+        self, classes: int, dtype: str = "float32", adaptive: str = "filter", *, rngs: nnx.Rngs
+    ) -> None:
+        super().__init__(classes, dtype, adaptive, rngs=rngs)
         # The descriptors differ in size by orders of magnitude.
         self.descriptor_norm = BatchNorm(DESCRIPTORS)
         self.quality = MLP(DESCRIPTORS, 2 * _QUALITY, _QUALITY, rngs=rngs)

@@ -18,7 +18,7 @@ BRANCH_WIDTHS = (64, 32, 16)
 class PathSizes:
     branch_channels: int
     stride: int
-    interaction_taps: int  # 0: none, so that pooling follows the branches at once
+    interaction: str | None  # With none, pooling follows the branches at once.
     pool: int
     blocks: tuple[int, ...]  # Each residual block's channels. Each but the first halves the length.
 
@@ -27,8 +27,15 @@ class PathSizes:
         return self.stride * self.pool * 2 ** (len(self.blocks) - 1)
 
 
-STABLE = PathSizes(branch_channels=16, stride=8, interaction_taps=0, pool=4, blocks=(48, 128, 192))
-ADAPTIVE = PathSizes(branch_channels=16, stride=16, interaction_taps=65, pool=8, blocks=(112, 192))
+STABLE = PathSizes(branch_channels=16, stride=8, interaction=None, pool=4, blocks=(48, 128, 192))
+ADAPTIVE = {
+    # The paper's: it interacts at twice the stable path's resolution, and only then pools to the
+    # same shape (its Table 1).
+    "local": PathSizes(16, stride=4, interaction="local", pool=8, blocks=(136, 192)),
+    # Ours: long filters pick out narrow bands, and a coarse grid makes them cheap.
+    "filter": PathSizes(16, stride=16, interaction="filter", pool=8, blocks=(112, 192)),
+}
+_FILTER_TAPS = 65
 
 
 class ResidualBlock(nnx.Module):
@@ -47,13 +54,19 @@ class ResidualBlock(nnx.Module):
 
 
 class Interaction(nnx.Module):
-    """A residual convolution on each branch, and their concatenation with equal weights."""
+    """A residual convolution on each branch, and their concatenation with equal weights.
 
-    def __init__(self, channels: int, taps: int, *, rngs: nnx.Rngs) -> None:
+    A `local` one has three taps, behind BatchNorm and ReLU. A `filter` is long and linear.
+    """
+
+    def __init__(self, channels: int, kind: str, *, rngs: nnx.Rngs) -> None:
+        taps = 3 if kind == "local" else _FILTER_TAPS
         self.convs = nnx.List([Conv((taps,), channels, channels, rngs=rngs) for _ in BRANCH_WIDTHS])
+        self.norm = BatchNorm(channels * len(BRANCH_WIDTHS)) if kind == "local" else None
 
     def __call__(self, x: Array) -> Array:
-        branches = jnp.split(x, len(self.convs), axis=-1)
+        active = x if self.norm is None else jax.nn.relu(self.norm(x))
+        branches = jnp.split(active, len(self.convs), axis=-1)
         return x + jnp.concatenate(
             [conv(branch) for conv, branch in zip(self.convs, branches, strict=True)], axis=-1
         )
@@ -70,8 +83,8 @@ class Path(nnx.Module):
         channels = (len(BRANCH_WIDTHS) * sizes.branch_channels, *sizes.blocks)
         self.branches = WideConv(BRANCH_WIDTHS, sizes.branch_channels, sizes.stride, rngs=rngs)
         self.interaction = (
-            Interaction(sizes.branch_channels, sizes.interaction_taps, rngs=rngs)
-            if sizes.interaction_taps
+            Interaction(sizes.branch_channels, sizes.interaction, rngs=rngs)
+            if sizes.interaction
             else None
         )
         self.norm = BatchNorm(channels[0])
