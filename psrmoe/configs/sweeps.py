@@ -148,14 +148,8 @@ _EXPERTS = [
 ]
 _DENOISERS = _denoised_by("dncnn", "ffdnet", "cyclegan")
 _REMEDIES: dict[str, Keys] = {
-    "30 denoiser steps": {"train.denoiser_steps": 30},
-    "400 denoiser steps": {"train.denoiser_steps": 400},
     "2,000 denoiser steps": {"train.denoiser_steps": 2000},
     "with the noisy map": {"model.noisy_map": True},
-    "with the noisy map, 2,000 denoiser steps": {
-        "model.noisy_map": True,
-        "train.denoiser_steps": 2000,
-    },
     "500 of its steps joint": {"train.steps": 1000, "train.joint_steps": 500},
 }
 _DENOISER_STUDY = _denoised_by("none") + [

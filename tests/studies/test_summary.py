@@ -10,6 +10,7 @@ ROW |= {"file_accuracy": 1, "files": [{}, {}], "confusion": [[9, 1], [1, 9]]}
 METRICS = {
     "weaker": {},
     "validation": [],
+    "control": [],
     "model": "paednet",
     "data": "cwru",
     "split": "shuffled",
