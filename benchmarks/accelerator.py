@@ -122,7 +122,7 @@ def _ratios(rows: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
 
 class _WholeRuns:
     def __init__(self, job: jobs.Job, seeds: int, folder: str, tiny: bool) -> None:
-        self._tiny = tiny  # It then compiles each program only once.
+        self._tiny = tiny  # It then compiles each program once, and repeats no run.
         self._job, self._seeds, self._folder = dataclasses.asdict(job), [*range(seeds)], folder
         self.results: dict[str, Any] = {}
 
@@ -144,13 +144,18 @@ class _WholeRuns:
             self._ours("killed", "killed", killed=True)
             self._ours("resumed", "resumed", "killed", check=True)
 
-        return [resume, lambda: self._ours("compiling together", "together", seeds=self._seeds)]
+        def fill_cache() -> None:
+            self._ours("compiling together", "together", seeds=self._seeds)
+
+        return [resume] if self._tiny else [resume, fill_cache]
 
     def timed(self, layout: str | None) -> dict[str, Any]:
         alone, resumed = self._ours("cold", "alone"), self.results["resumed"].get("result")
-        self._ours("warm", "alone")
+        if not self._tiny:
+            self._ours("warm", "alone")
         self._ours("together, warm", "together", seeds=self._seeds)
-        for name, seeds in [("PyTorch", [0]), ("PyTorch, in turn", self._seeds)] * bool(layout):
+        peers = [("PyTorch", [0])] * (not self._tiny) + [("PyTorch, in turn", self._seeds)]
+        for name, seeds in peers * bool(layout):
             self._run(name, "benchmarks.peers.whole_run", {"layout": layout, "seeds": seeds})
         exact = bool(alone and resumed and alone["sha256"] == resumed["sha256"])
         return {"whole_runs": self.results, "resume_is_exact": exact}

@@ -21,8 +21,9 @@ def test_the_joint_stage_adds_the_error_by_the_pixel_to_the_cross_entropy():
     settings = TINY | {"train.joint_steps": 5, "train.entropy_weight": 0.3}
     stage = Experiment.prepare(config("paednet:demo", settings)).stages()[-1]
     routing = np.array([[0.2, 0.8]] * 4, np.float32)
+    classifier = types.SimpleNamespace(features=lambda x, noisy: x, head=lambda x: x.sum(axis=1))
     model = types.SimpleNamespace(
-        view=lambda x: x, denoiser=lambda x: (x / 2, [routing]), classifier=lambda x: x.sum(axis=1)
+        view=lambda x: x, denoiser=lambda x: (x / 2, [routing]), classifier=classifier
     )
     cross_entropy = -special.log_softmax(NOISY.sum(axis=1) / 2, axis=1)[np.arange(4), LABELS].mean()
     restoration = np.sum((NOISY / 2 - CLEAN) ** 2) / 4 - 0.3 * special.entr([0.2, 0.8]).sum()

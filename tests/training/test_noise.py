@@ -99,12 +99,12 @@ def test_unknown_accepts_the_noise_that_was_trained_on_but_not_that_noise_alone(
 
 
 def test_trained_noise_does_not_hide_a_held_out_recording_of_another_class(mixed):
-    ball, reference = mixed.labels.index("ball"), mixed.reference
-    powers = np.array(reference["spectra"][reference["classes"].index(ball)])
-    like_it = powers * np.exp(0.2 * np.sin(np.arange(len(powers))))
-    for label, explained in (ball, True), (ball - 1, False):
-        known = edge.Reference(reference | {"held_out": [[label, like_it]]})
-        assert known.explains(like_it, 60_000, ball) == explained
+    powers = np.exp(3 * np.sin(np.arange(edge.BANDS) / 3))
+    like_it = powers * np.exp(0.2 * np.sin(np.arange(edge.BANDS)))
+    stored = mixed.reference | {"classes": [0], "spectra": [powers]}
+    for label, explained in (0, True), (1, False):
+        known = edge.Reference(stored | {"held_out": [[label, like_it]]})
+        assert known.explains(like_it, 60_000, 0) == explained
 
 
 def test_training_and_testing_in_a_users_background(cli, tmp_path):
