@@ -137,7 +137,8 @@ class Trainer:
                     for i in range(count):
                         journal.stepped(stage, {name: x[i, run] for name, x in terms.items()})
                 self._validate_and_save(number, state, np.flatnonzero(counts).tolist())
-                bar.set_postfix(loss=journals[counts.argmax()].loss, refresh=False)
+                if not np.isnan(loss := journals[counts.argmax()].loss):  # NaN until its first mean
+                    bar.set_postfix(loss=loss, refresh=False)
                 bar.update(taken := int(counts.max()))
                 if (done := done + taken) >= first + _UNTRACED + _TRACED:
                     tracing.close()
