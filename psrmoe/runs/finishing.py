@@ -14,7 +14,6 @@ from psrmoe.models.recipe import Stage
 from psrmoe.runs import control, reference
 from psrmoe.runs.folder import CONFUSION, INTERNALS, METRICS, MODEL, REFERENCE, TESTED, RunFolder
 from psrmoe.runs.setup import Experiment
-from psrmoe.runs.task import Task
 from psrmoe.training import checkpoints, parallel
 from psrmoe.training.conditions import conditions_of
 from psrmoe.training.evaluation import Evaluator
@@ -106,17 +105,10 @@ def _refit(
     return weights
 
 
-def _test(task: Task, evaluator: Evaluator, weights: np.ndarray) -> list[dict[str, Any]]:
-    conditions = conditions_of(task.config, task.backgrounds["test"])
-    return evaluator.test(weights, task.data, task.test_windows(), conditions)
-
-
 def _metrics(experiment: Experiment, evaluator: Evaluator, weights: np.ndarray) -> dict[str, Any]:
     task, network = experiment.task, experiment.network
-    conditions, refit = (
-        conditions_of(task.config, task.backgrounds["test"]),
-        task.config.train.refit,
-    )
+    conditions = conditions_of(task.config, task.backgrounds["test"])
+    refit = task.config.train.refit
     fewer = [dataclasses.replace(c, draws=min(c.draws, _VALIDATION_DRAWS)) for c in conditions]
     validation, facts = task.whole_windows(task.split.validation), task.describe()
     return {
@@ -128,7 +120,7 @@ def _metrics(experiment: Experiment, evaluator: Evaluator, weights: np.ndarray) 
         "devices": parallel.describe_devices(),
         "temperature": float(network.layout.unpack(weights)["temperature"]),
         "validation": evaluator.test(weights, task.data, validation, fewer, "validation"),
-        "test": _test(task, evaluator, weights),
+        "test": evaluator.test(weights, task.data, task.test_windows(), conditions),
     }
 
 
@@ -141,7 +133,13 @@ def _control_scores(experiments: Sequence[Experiment]) -> list[list[dict[str, An
     controls = [first, *(other.beside(first) for other in others)]
     evaluator = Evaluator(first.network, first.task.config.train.batch_size)
     trained = train(controls, [None] * len(controls), evaluator)
-    return [_test(c.task, evaluator, w) for c, (w, _) in zip(controls, trained, strict=True)]
+    # Each control is tested on the windows and the noise of its own run.
+    return [
+        evaluator.test(
+            weights, t.data, t.test_windows(), conditions_of(t.config, t.backgrounds["test"])
+        )
+        for t, (weights, _) in zip((one.task for one in experiments), trained, strict=True)
+    ]
 
 
 def _earlier_facts(folder: RunFolder, lacking: Sequence[str]) -> Facts:
