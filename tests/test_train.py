@@ -15,7 +15,7 @@ from psrmoe.data import arrays, manifest, simulated
 from psrmoe.models import code
 from psrmoe.runs.setup import Experiment
 from psrmoe.training.sampling import Sampler
-from tests.helpers import OWN_MODEL, metrics_of
+from tests.helpers import OWN_MODEL, lively_weights, metrics_of
 
 pytestmark = pytest.mark.trains
 
@@ -136,6 +136,17 @@ def test_only_the_head_is_new_when_the_classes_differ(source):
         experiment = prepared(others(labels), source)
         weights = experiment.network.layout.unpack(experiment.initial_weights())
         assert {k for k in stored if (weights[k] != stored[k]).any()} == {"temperature", *new}
+
+
+def test_paednet_for_own_recordings_starts_from_the_papers_model(tmp_path):
+    theirs = prepared(RECORDINGS, None, "paednet", **{"model.noisy_map": False})
+    with (folder := runs.RunFolder(tmp_path)).claim(theirs.record):
+        folder.save_model(stored := lively_weights(theirs.network))
+    ours = prepared(RECORDINGS, tmp_path, "paednet")
+    weights = ours.network.layout.unpack(ours.initial_weights())
+    (added,) = weights.keys() - stored.keys()
+    assert not weights[added].any()
+    assert {k for k in stored if (weights[k] != stored[k]).any()} == {"temperature"}
 
 
 def test_starting_weights_that_know_the_test_part_are_marked(source):

@@ -79,6 +79,7 @@ _TABLE = [
     Key("psr.rows", int, 8, "The height of the lag map.", most=_SIDE, matters=_view("lag")),
     Key("psr.lags", int, 192, "The width of the lag map.", least=4, most=_SIDE, matters=_view("lag")),
     Key("psr.size", int, 224, "The side of the resized map.", least=4, most=_SIDE, matters=_view("resized")),
+    Key("psr.line_limit", float, None, "Before the map, [limit the spectrum's lines](paednet.md#on-your-own-recordings) to this many times their mean.", least=1, most=_FEW, before=None, matters=_MAP),
 
     Key("model.name", str, "paednet", "Set by the config. See [the comparison models](baselines.md).", "rgafnet", table.MODELS),
     Key("model.code", str, None, "`FILE.py:CLASS`, for [your own model or denoiser](own-model.md).", matters=_never, needs=_OWN_CODE),
@@ -98,7 +99,7 @@ _TABLE = [
     Key("train.denoiser_steps", int, 100, "Steps of the denoiser, which trains first. 0 needs `train.init_from`.", least=0, matters=_DENOISER),
     Key("train.joint_steps", int, 0, "Steps of a last stage that tunes both, at a tenth of the learning rate.", least=0, matters=_DENOISER),
     Key("train.batch_size", int, 32, "Over all devices. On accelerators, their count must divide it.", 64, least=2, most=_SAMPLES),
-    Key("train.crop", float, 0.25, "RGAF-Net trains on this share of a window, but on at least 4,096 samples. Not with `data.stride`.", **_SHARE, before=1.0, matters=_has(CROPS)),
+    Key("train.crop", float, 0.25, "PaEDNet, RGAF-Net and `best` train on this share of a window, but on at least 4,096 samples. Not with `data.stride`.", **_SHARE, before=1.0, matters=_has(CROPS)),
     Key("train.optimizer", str, "muon", "[Muon](protocol.md#the-optimiser) on convolution kernels and AdamW on the rest, or AdamW on all.", choices=table.OPTIMIZERS, before="adamw"),
     Key("train.learning_rate", float, 6e-3, "The peak rate. A cosine takes it to zero by the end of each stage. A baseline has [its own](baselines.md).", 3e-3),
     Key("train.warmup_share", float, 0.05, "The share of each stage that warms up.", **_SHARE),

@@ -12,6 +12,7 @@ from psrmoe.configs.keys import KEYS
 from psrmoe.configs.plain import plain
 from psrmoe.data.entry import Entry
 from psrmoe.data.folds import bearing_folds
+from psrmoe.data.manifest import PAEDNET_ADDITIONS
 from psrmoe.data.table import DATA_SETS
 from psrmoe.models.table import MODELS
 
@@ -70,13 +71,12 @@ def _paper_table(
     title: str, protocol: str, models: Sequence[str | Keys], usual: str, variant: str
 ) -> ConfigDict:
     data = variant.strip().lower() or usual
-    setting = _published_noise(protocol, data)
+    setting, own = _published_noise(protocol, data), _entry(data).settings
+    setting |= {key: KEYS[key].default for key in PAEDNET_ADDITIONS if key in own.get(protocol, {})}
     if protocol == "rgafnet":  # Its Figures 5, 7 and 8 follow the scores down the SNRs.
         setting["noise.test_snr_db"] = (-2.0, -4.0, -6.0, -8.0, -10.0)
     # Denoisers differ only once they have trained for longer than the classifier needs them to.
-    if models in (_EXPERTS, _DENOISERS) and "train.denoiser_steps" not in _entry(data).settings.get(
-        "", {}
-    ):
+    if models in (_EXPERTS, _DENOISERS) and "train.denoiser_steps" not in own.get("", {}):
         setting["train.denoiser_steps"] = 400
     rows = [protocol, *models, "spectrum"]
     return sweep(title, rows, protocol=protocol, data=data, settings=[setting])
@@ -95,15 +95,15 @@ def _fair_test(title: str, settings: Callable[[str], list[Keys]], variant: str) 
 
 def _noise_test(variant: str) -> ConfigDict:
     """Each model as `own` trains it, and then on white noise alone."""
-    own = DATA_SETS["own"].settings[""]
-    setting = {key: value for key, value in own.items() if key.startswith("noise.")} | {
+    own = DATA_SETS["own"].settings
+    setting = {key: value for key, value in own[""].items() if key.startswith("noise.")} | {
         "data.split": "time",
         "noise.test_kinds": ("white", "pink", "impulsive"),
         "noise.test_snr_db": (-6.0,),
     }
     models: list[str | Keys] = []
     for name, protocol in ("best", "rgafnet"), ("rgafnet", "rgafnet"), ("paednet", "paednet"):
-        mixed = {"model.name": name, "protocol": protocol}
+        mixed = {"model.name": name, "protocol": protocol, **own.get(protocol, {})}
         label = f"{MODELS[name].title}, white only"
         models += [mixed, mixed | {"label": label, "noise.train_kinds": ("white",)}]
     data = variant.strip().lower() or "cwru"

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from psrmoe.base.shapes import Array, Float
@@ -18,32 +19,40 @@ class Temperature(nnx.Variable):
 
 
 class Predictor(nnx.Module):
-    """Standardise, classify each test-time view, average the logits, temper, softmax."""
+    """Standardise, classify each view of each piece, average the logits, temper, softmax."""
 
     def __init__(self, spec: ModelSpec, *, rngs: nnx.Rngs) -> None:
         self.model = spec.build(rngs)
         self.temperature = Temperature(jnp.ones(()))
         self.standardize, self.views = spec.standardize, spec.test_views
+        # The fewest pieces that cover a window, evenly spread
+        piece = spec.of_piece.window
+        starts = np.linspace(0, spec.window - piece, -(-spec.window // piece)).astype(int)
+        self.pieces = tuple((start, start + piece) for start in starts.tolist())
 
     def prepare(self, windows: Array) -> Array:
         """Raw windows as the model takes them."""
         return standardize(windows) if self.standardize else windows
 
+    def _pieces(self, windows: Array) -> list[Array]:
+        return [self.prepare(windows[:, start:end]) for start, end in self.pieces]
+
     def _views(self, windows: Array) -> Array:
-        windows = self.prepare(windows)
-        views = [jnp.roll(windows, _VIEW_SHIFT * i, axis=-1) * (-1) ** i for i in range(self.views)]
+        pieces = jnp.concatenate(self._pieces(windows))
+        views = [jnp.roll(pieces, _VIEW_SHIFT * i, axis=-1) * (-1) ** i for i in range(self.views)]
         return jnp.concatenate(views)
 
     def _combined(self, logits: Array) -> Array:
-        return logits.reshape(self.views, -1, logits.shape[-1]).mean(axis=0) / self.temperature[...]
+        logits = logits.reshape(self.views * len(self.pieces), -1, logits.shape[-1])
+        return logits.mean(axis=0) / self.temperature[...]
 
     def logits(self, windows: Float[Array, "batch samples"]) -> Float[Array, "batch classes"]:
         return self._combined(self.model(self._views(windows)))
 
     def examine(self, windows: Array, clean: Array) -> Internals:
-        """`logits`, and from the same pass what the model's parts do with the first view."""
+        """`logits`, and from the same pass what the model's parts do with the first piece."""
         seen = method(self.model, "internals")(
-            self.model, self._views(windows), self.prepare(clean)
+            self.model, self._views(windows), self._pieces(clean)[0]
         )
         first = jax.tree.map(lambda each: each[: len(windows)], seen)
         return first._replace(logits=self._combined(seen.logits))

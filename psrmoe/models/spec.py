@@ -8,7 +8,7 @@ from flax import nnx
 
 from psrmoe.base.errors import InputError
 from psrmoe.models.paednet.sizes import DenoiserSizes, MapView
-from psrmoe.models.table import MODELS
+from psrmoe.models.table import CROPS, MODELS, PIECES, SHORTEST_CROP
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,14 +21,28 @@ class ModelSpec:
     denoiser: DenoiserSizes | None = dataclasses.field(default_factory=DenoiserSizes)
     standardize: bool = True
     test_views: int = 1
+    crop: float = 1.0  # The share of a window that a model with `CROPS` trains on
     width: int = 1
     adaptive_path: str = "filter"
     noisy_map: bool = False  # Whether PaEDNet's classifier sees it beside the restored one
     code: Callable[..., nnx.Module] | None = None  # What builds the user's model or denoiser
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # Its keyword arguments
 
+    @property
+    def training_window(self) -> int:
+        if CROPS not in MODELS[self.name].traits:
+            return self.window
+        return min(self.window, max(SHORTEST_CROP, int(self.crop * self.window)))
+
+    @property
+    def of_piece(self) -> "ModelSpec":
+        """With the window that the model reads at a time."""
+        if PIECES not in MODELS[self.name].traits:
+            return self
+        return dataclasses.replace(self, window=self.training_window, crop=1.0)
+
     def build(self, rngs: nnx.Rngs) -> nnx.Module:
-        return MODELS[self.name].load().from_spec(self, rngs)
+        return MODELS[self.name].load().from_spec(self.of_piece, rngs)
 
     def check_fits(self, windows_a_device: int, memory: int) -> None:
         """Refuse a window that is too short for the model, or a step that outgrows `memory`."""
@@ -38,4 +52,4 @@ class ModelSpec:
                 f"A window of {self.window} samples is too short for {entry.title}, "
                 f"which needs {shortest}."
             )
-        entry.load().check_fits(self, windows_a_device, memory)
+        entry.load().check_fits(self.of_piece, windows_a_device, memory)

@@ -12,6 +12,8 @@ COMBINED = "our own"
 # What a model has. The key table says which keys each of these brings into play.
 MAPS, DENOISER, EXPERTS, ROUTER, PATHS = "maps", "denoiser", "experts", "router", "paths"
 WIDTH, CODE, CROPS, ADAPTIVE = "width", "code", "crops", "adaptive"
+# A model with `CROPS` trains on pieces of a long window. With `PIECES`, it also predicts on them.
+PIECES = "pieces"
 SHORTEST_CROP = 4096  # Samples
 OPTIMIZERS = ("muon", "adamw")
 
@@ -43,7 +45,7 @@ MODELS = {
         "paednet.model:PaEDNet",
         OURS,
         (6e-3, 3e-3),
-        (MAPS,),
+        (MAPS, CROPS, PIECES),
         {"train.entropy_weight": 0.01},
         protocol="paednet",
     ),

@@ -22,7 +22,7 @@ from psrmoe.models.batch import AXIS, Augmentation
 from psrmoe.models.net import method
 from psrmoe.models.network import Network
 from psrmoe.models.recipe import Recipe, Stage, inverse_frequency
-from psrmoe.models.table import CROPS, MODELS, SHORTEST_CROP
+from psrmoe.models.table import MODELS
 from psrmoe.runs import transfer
 from psrmoe.runs.spec import model_spec
 from psrmoe.runs.task import Task
@@ -134,9 +134,7 @@ class Experiment:
     def sampler(self) -> Sampler:
         """Of training batches."""
         data, train = self.task.config.data, self.task.config.train
-        length = data.window
-        if CROPS in MODELS[self.network.spec.name].traits and not data.stride:
-            length = min(length, max(SHORTEST_CROP, int(train.crop * length)))
+        length = self.network.spec.training_window
         return self._sampler(
             Windows(self.task.data, self.task.split.train, length, data.stride or 1),
             balanced=train.balance == "sampling",

@@ -28,6 +28,7 @@ def model_spec(config: Mapping[str, Any], classes: int, code: Callable | None = 
         denoiser=None if model["denoiser"] == "none" else denoiser,
         standardize=config["data"]["standardize"],
         test_views=model["test_views"],
+        crop=1.0 if config["data"]["stride"] else config["train"]["crop"],
         width=model["width"],
         adaptive_path=model["adaptive_path"],
         noisy_map=model["noisy_map"],

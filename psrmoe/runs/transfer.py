@@ -17,6 +17,7 @@ from psrmoe.runs.identity import tested_windows
 log = logging.getLogger(__name__)
 
 _NEW_HEAD_SIZE = 0.01
+_NOISY_MAPS_STEM = "model/classifier/second_stem/"
 
 
 def _source(path: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -56,6 +57,9 @@ def initial_weights(network: Network, record: Mapping[str, Any]) -> np.ndarray:
         return vector
     (source, theirs), ours = _source(path), network.layout.unpack(vector)
     new_head = _head(network) if source["labels"] != record["labels"] else set()
+    # `own` gives PaEDNet the noisy map too. From a run that had none, it starts by ignoring it.
+    ignored = {k: np.zeros_like(v) for k, v in ours.items() if k.startswith(_NOISY_MAPS_STEM)}
+    theirs = ignored | theirs
     for name in sorted((ours.keys() | theirs.keys()) - new_head - {"temperature"}):
         shapes = [own[name].shape if name in own else "absent" for own in (theirs, ours)]
         if shapes[0] != shapes[1]:

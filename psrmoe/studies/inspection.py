@@ -134,8 +134,9 @@ def plot_embeddings(embeddings: dict[str, Embedding], path: Path) -> None:
 
 def plot_example_maps(task: Task, path: Path) -> None:
     config, labels = task.config, shown_labels(task)
-    view = model_spec(config.to_dict(), len(labels)).view
-    raw = np.stack([_training_signal(task, label)[: config.data.window] for label in labels])
+    spec = model_spec(config.to_dict(), len(labels)).of_piece
+    view = spec.view
+    raw = np.stack([_training_signal(task, label)[: spec.window] for label in labels])
     hardest = min(conditions_of(config, task.backgrounds["test"]), key=lambda c: c.snr_db)
     both = raw, hardest.apply(raw, np.zeros(len(raw), int))
     clean, noisy = (standardize(jnp.asarray(x)) for x in both)

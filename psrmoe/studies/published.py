@@ -7,6 +7,7 @@ from importlib import resources
 from typing import Any
 
 from psrmoe.configs.keys import KEYS, flatten
+from psrmoe.data.manifest import PAEDNET_ADDITIONS
 from psrmoe.models.table import CODE, MODELS
 
 
@@ -42,7 +43,7 @@ def _table(config: Mapping[str, Any]) -> dict[str, Any]:
     other_task = any(values[key] != value for key, value in table.get("task", {}).items())
     other_model = values["model.code"] or any(
         KEYS[key].matters(values) and values[key] != KEYS[key].default
-        for key in ("model.experts", "model.active_experts")
+        for key in ("model.experts", "model.active_experts", *PAEDNET_ADDITIONS)
     )
     return (
         {}

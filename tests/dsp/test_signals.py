@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from psrmoe import InputError
 from psrmoe.dsp import selection
 from psrmoe.dsp.descriptors import BANDS, describe
 from psrmoe.dsp.noise import add_noise, perturb, standardize
+from psrmoe.dsp.platforms import PLAIN, only_for
+from psrmoe.dsp.spectra import limit_lines
 from psrmoe.edge import resample
 
 X, NOISE = np.random.default_rng(0).standard_normal((2, 3, 4096)).astype(np.float32)
@@ -38,6 +41,19 @@ def test_a_constant_window_stays_finite():
     constant = jnp.full((1, 1000), 0.1)
     np.testing.assert_array_equal(standardize(constant), 0)
     assert np.isfinite(describe(constant)).all()
+
+
+@pytest.mark.parametrize("form", [None, PLAIN])
+@pytest.mark.parametrize("samples", [1100, 101])
+def test_limiting_lines_matches_numpy_in_any_unit_and_leaves_silence_silent(samples, form):
+    x = X[:, :samples] + 5 * np.sin(0.7 * np.arange(samples), dtype=np.float32)
+    lines = np.fft.rfft(stats.zscore(x, axis=1))
+    sizes = np.abs(lines) / np.abs(lines).mean(axis=1, keepdims=True)
+    expected = np.fft.irfft(lines / np.hypot(1, sizes / 4), samples)
+    windows = np.vstack([(x + 3) * np.float32([[1e-20], [1], [1e20]]), np.full_like(x[:1], 7)])
+    with only_for(form):
+        found = jax.jit(lambda x: limit_lines(x, 4.0))(windows)
+    np.testing.assert_allclose(found, np.vstack([expected, np.zeros(samples)]), atol=1e-4)
 
 
 def test_perturb_by_hand():

@@ -117,13 +117,26 @@ def test_under_paper_the_adaptive_path_is_finer_than_the_stable_one_and_does_not
     assert {conv.kernel.shape[0] for conv in model.adaptive.interaction.convs} == {3}
 
 
-def test_the_noisy_map_reaches_the_classifier_past_a_denoiser_that_loses_everything():
-    for noisy_map in False, True:
-        spec = ModelSpec("paednet", 2, 1100, view=MapView(rows=4, lags=16), noisy_map=noisy_map)
-        model = (network := Network(spec)).bind(lively_weights(network)).model
-        model.denoiser = jax.numpy.zeros_like
-        logits = jax.jit(lambda x, model=model: model(x), compiler_options=RUN_ONCE)(WINDOWS)
-        assert (np.ptp(logits, axis=0).max() > 1e-4) == noisy_map
+@pytest.mark.parametrize("noisy_map", [False, True])
+def test_the_noisy_map_reaches_the_classifier_past_a_denoiser_that_loses_everything(noisy_map):
+    spec = ModelSpec("paednet", 2, 1100, view=MapView(rows=4, lags=16), noisy_map=noisy_map)
+    model = (network := Network(spec)).bind(lively_weights(network)).model
+    model.denoiser = jax.numpy.zeros_like
+    logits = jax.jit(lambda x: model(x), compiler_options=RUN_ONCE)(WINDOWS)
+    assert (np.ptp(logits, axis=0).max() > 1e-4) == noisy_map
+
+
+def test_paednet_reads_a_long_window_as_the_mean_of_pieces_that_cover_it():
+    def logits(x, **keys):
+        view = MapView(rows=4, lags=16)
+        network = Network(ModelSpec("paednet", 3, x.shape[1], view=view, denoiser=None, **keys))
+        weights = lively_weights(network)
+        return jax.jit(lambda x: network.bind(weights).logits(x), compiler_options=RUN_ONCE)(x)
+
+    x = np.random.default_rng(0).standard_normal((2, 9000), np.float32).cumsum(axis=1)
+    pieces = np.concatenate([x[:, :4096], x[:, 2452:6548], x[:, -4096:]])
+    expected = logits(pieces).reshape(3, 2, 3).mean(axis=0)
+    np.testing.assert_allclose(logits(x, crop=0.25), expected, atol=1e-5)
 
 
 def test_wdcnn_has_the_original_size():

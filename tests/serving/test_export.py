@@ -8,7 +8,8 @@ import pytest
 
 import psrmoe
 from psrmoe import edge, runs
-from psrmoe.dsp import descriptors
+from psrmoe.data.manifest import PAEDNET_FOR_ANY_NOISE
+from psrmoe.dsp import spectra
 from psrmoe.dsp.platforms import PLAIN, only_for
 from psrmoe.runs import reference
 from psrmoe.runs.setup import Experiment
@@ -31,13 +32,16 @@ def untrained_run(spec, path, settings=None):
 
 @pytest.mark.parametrize("spec", ["paednet:demo", "rgafnet:demo", "best:demo"])
 def test_both_exports_match_the_live_model_at_two_batch_sizes(spec, cli, tmp_path):
-    run = untrained_run(spec, tmp_path / "run")
+    in_two_pieces = PAEDNET_FOR_ANY_NOISE | {"data.window": 5000}
+    run = untrained_run(spec, tmp_path / "run", in_two_pieces if "paednet" in spec else {})
     cli("export", run, "--format=onnx", "--out", tmp_path / "m.onnx")
     cli("export", run, "--format=stablehlo", "--out", tmp_path / "m.hlo")
     model, session = psrmoe.load(run), onnxruntime.InferenceSession(tmp_path / "m.onnx")
     exported = jax.export.deserialize(bytearray((tmp_path / "m.hlo").read_bytes()))
-    tones = np.sin(np.outer(np.linspace(0.2, 3, 7), np.arange(model.window)))
-    x = (tones + np.random.default_rng(0).normal(3, 0.3, tones.shape)).astype(np.float32)
+    # The tones wander above faint noise, since `psr.line_limit` would leave little of steady ones.
+    rng, pitches = np.random.default_rng(0), np.linspace(0, 3, 7)[:, None]
+    tones = np.sin(rng.normal(pitches, 0.05, (7, model.window)).cumsum(axis=1))
+    x = (tones + rng.normal(3, 0.01, tones.shape)).astype(np.float32)
     live = model.probabilities(x)
     assert np.ptp(live, axis=0).max() > 20 * export.TOLERANCE
     for rows in slice(1), slice(7):
@@ -63,7 +67,7 @@ def test_both_exports_match_the_live_model_at_two_batch_sizes(spec, cli, tmp_pat
 def test_the_exported_spectrum_is_the_ffts(samples):
     x = np.random.default_rng(0).standard_normal((2, samples), np.float32)
     with only_for(PLAIN):
-        power = jax.jit(descriptors.power_spectrum)(x)
+        power = jax.jit(spectra.power_spectrum)(x)
     np.testing.assert_allclose(power, np.abs(np.fft.rfft(x)) ** 2 / samples, atol=1e-4)
 
 

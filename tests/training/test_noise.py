@@ -14,6 +14,7 @@ from psrmoe.configs import keys, loading
 from psrmoe.data import simulated
 from psrmoe.data.background import Background
 from psrmoe.dsp import noise
+from psrmoe.studies import plans
 from psrmoe.training.conditions import Condition
 
 KEYS = jax.random.split(jax.random.key(0), 400)
@@ -38,6 +39,21 @@ def test_the_config_offers_every_kind():
 )
 def test_only_ones_own_recordings_and_the_demo_get_the_mix(spec, count):
     assert len(loading.load_config(spec).noise.train_kinds) == count
+
+
+def test_under_paper_and_in_the_papers_tables_paednet_is_the_papers_on_any_data(tmp_path):
+    (manifest := tmp_path / "m.csv").touch()
+
+    def additions(config):
+        return config.psr.line_limit, config.model.noisy_map, config.train.steps
+
+    def first_of(sweep):
+        return plans.make_plans([sweep], {"data.manifest": str(manifest)})[0].runs[0].config
+
+    assert additions(loading.load_config("paednet:own")) == (5, True, 3000)
+    assert additions(loading.load_config("paednet:own,paper")) == (None, False, 4000)
+    assert additions(first_of("paednet_table3:own")) == (None, False, 3000)
+    assert additions(first_of("held_out_condition:own")) == (5, True, 3000)
 
 
 def test_slopes_and_strikes_span_their_ranges():

@@ -78,10 +78,11 @@ def test_data_that_does_not_fit_on_the_device_streams(monkeypatch):
         ("rgafnet:demo", {"train.crop": 0.01}, 4096),
         ("rgafnet:demo", {"data.window": 2048}, 2048),
         ("rgafnet:demo", {"data.stride": 512}, 20_000),
+        ("paednet:demo", {}, 5000),
         ("baseline:spectrum,rgafnet,demo", {}, 20_000),
     ],
 )
-def test_only_rgafnet_trains_on_crops_and_it_validates_on_whole_windows(spec, keys, length):
+def test_models_that_train_on_crops_validate_on_whole_windows(spec, keys, length):
     experiment = Experiment.prepare(config(spec, {"data.window": 20_000} | keys))
     assert experiment.sampler.windows.length == length
     assert experiment.validation_draw().windows.shape[1] == experiment.task.config.data.window

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from psrmoe.base.shapes import Array, Float
-from psrmoe.dsp.descriptors import power_spectrum
+from psrmoe.dsp.spectra import power_spectrum
 from psrmoe.layers.basic import MLP, Dense
 from psrmoe.layers.norm import BatchNorm
 from psrmoe.models.net import Net

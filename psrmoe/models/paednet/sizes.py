@@ -4,7 +4,7 @@ import dataclasses
 
 from psrmoe.base.errors import InputError
 from psrmoe.base.shapes import Array, Float
-from psrmoe.dsp import maps
+from psrmoe.dsp import maps, spectra
 from psrmoe.dsp.embedding import embedded_length
 
 
@@ -18,10 +18,13 @@ class MapView:
     rows: int = 8
     lags: int = 192
     size: int = 224
+    line_limit: float | None = None
 
     def __call__(
         self, windows: Float[Array, "batch samples"]
     ) -> Float[Array, "batch height width"]:
+        if self.line_limit:
+            windows = spectra.limit_lines(windows, self.line_limit)
         if self.view == "lag":
             return maps.lag_map(windows, self.delay, self.dimension, self.rows, self.lags)
         if self.view == "resized":
