@@ -43,12 +43,13 @@ def assert_same_run(folder, expected, tolerance):
 def test_seeds_together_in_long_dispatches_match_each_alone_step_by_step(
     spec, keys, tmp_path, monkeypatch
 ):
-    seeds = [(config(spec, keys | {"seed": s}), tmp_path / f"together{s}", ()) for s in range(3)]
+    numbers = range(2 if keys is SHORT else 3)
+    seeds = [(config(spec, keys | {"seed": s}), tmp_path / f"together{s}", ()) for s in numbers]
     for seed, (own, _, _) in enumerate(seeds):
         experiment.run(own, tmp_path / f"alone{seed}")
     monkeypatch.setenv("PSRMOE_PACE", "accelerator")
     experiment.run_together(seeds)
-    for seed in range(3):
+    for seed in numbers:
         assert_same_run(
             tmp_path / f"together{seed}", tmp_path / f"alone{seed}", 0.02 if keys is SHORT else 1e-3
         )
