@@ -8,11 +8,10 @@ from ml_collections import ConfigDict
 from psrmoe.base.errors import InputError, unknown
 from psrmoe.configs.keys import KEYS
 from psrmoe.configs.plain import config_from
-from psrmoe.data.manifest import PAEDNET_FOR_ANY_NOISE
 from psrmoe.data.table import DATA_SETS
 from psrmoe.models.table import MODELS, OPTIMIZERS
 
-PAPER = "paper"
+PAPER, TUNED = "paper", "tuned"
 # The papers' optimiser, with the longer training and the map that its tables were made with
 _ADAM = {
     "train.optimizer": "adamw",
@@ -46,11 +45,10 @@ def defaults(variant: Variant) -> dict[str, Any]:
     values = {name: key.default_under(protocol) for name, key in KEYS.items()}
     values |= {"model.name": model, "data.name": data} | (_AS_STATED[protocol] if paper else {})
     window = values["data.window"]
-    published = {name: values[name] for name in ("noise.train_kinds", *PAEDNET_FOR_ANY_NOISE)}
-    for scope in "", protocol, *[f"{protocol},{PAPER}"] * paper:
+    for scope in "", protocol, f"{protocol},{PAPER if paper else TUNED}":
         values |= DATA_SETS[data].settings.get(scope, {})
     if paper:
-        values |= published
+        values["noise.train_kinds"] = KEYS["noise.train_kinds"].default
         values["data.stride"] = values["data.stride"] or values["data.window"] or window
     if (entry := MODELS[model]).protocol != protocol:
         rate = dict(zip(OPTIMIZERS, entry.rates, strict=False)).get(values["train.optimizer"])

@@ -72,7 +72,8 @@ def _paper_table(
 ) -> ConfigDict:
     data = variant.strip().lower() or usual
     setting, own = _published_noise(protocol, data), _entry(data).settings
-    setting |= {key: KEYS[key].default for key in PAEDNET_ADDITIONS if key in own.get(protocol, {})}
+    tuned = own.get(f"{protocol},{protocols.TUNED}", {})
+    setting |= {key: KEYS[key].default for key in PAEDNET_ADDITIONS if key in tuned}
     if protocol == "rgafnet":  # Its Figures 5, 7 and 8 follow the scores down the SNRs.
         setting["noise.test_snr_db"] = (-2.0, -4.0, -6.0, -8.0, -10.0)
     # Denoisers differ only once they have trained for longer than the classifier needs them to.
@@ -103,7 +104,8 @@ def _noise_test(variant: str) -> ConfigDict:
     }
     models: list[str | Keys] = []
     for name, protocol in ("best", "rgafnet"), ("rgafnet", "rgafnet"), ("paednet", "paednet"):
-        mixed = {"model.name": name, "protocol": protocol, **own.get(protocol, {})}
+        tuned = own.get(f"{protocol},{protocols.TUNED}", {})
+        mixed = {"model.name": name, "protocol": protocol, **tuned}
         label = f"{MODELS[name].title}, white only"
         models += [mixed, mixed | {"label": label, "noise.train_kinds": ("white",)}]
     data = variant.strip().lower() or "cwru"

@@ -17,7 +17,8 @@ class Entry:
     keys: tuple[str, ...] = ()  # The `data` keys whose values `load` takes, in order
     word: str = ""  # For it in a config's variant, if that is not its name
     protocol: str = "paednet"  # Under which `inspect` shows it
-    # Its defaults: always under "", and under a protocol, as in "rgafnet" or "rgafnet,paper".
+    # Its defaults: always under "", and under a protocol, as in "rgafnet". Those under
+    # "rgafnet,paper" hold only with `paper`, and those under "rgafnet,tuned" only without.
     settings: Mapping[str, Settings] = dataclasses.field(default_factory=dict)
     # For each split that can hold out all of its groups in turn, the keys of each fold.
     folds: Mapping[str, Sequence[Settings]] = dataclasses.field(default_factory=dict)

@@ -34,13 +34,17 @@ def load(
 _ANY_MACHINE = {"data.window": None, "noise.train_snr_db": (12.0, 6.0, 0.0, -2.0, -4.0, -6.0)}
 # What PaEDNet needs under noise that is not white. docs/paednet.md gives the reasons.
 PAEDNET_ADDITIONS = {"psr.line_limit": 5.0, "model.noisy_map": True}
-PAEDNET_FOR_ANY_NOISE = {**PAEDNET_ADDITIONS, "psr.rows": 4, "train.steps": 3000}
+_PAEDNET_RECIPE = {
+    "psr.rows": 4,
+    "train.steps": 3000,
+    "noise.train_snr_db": (6.0, 0.0, -4.0, -6.0, -8.0),
+}
 ENTRY = Entry(
     "own recordings",
     load,
     ("manifest",),
     settings={
         "": {**PRACTICAL, **_ANY_MACHINE, "train.control": True},
-        "paednet": PAEDNET_FOR_ANY_NOISE,
+        "paednet,tuned": PAEDNET_ADDITIONS | _PAEDNET_RECIPE,
     },
 )

@@ -8,7 +8,7 @@ import pytest
 
 import psrmoe
 from psrmoe import edge, runs
-from psrmoe.data.manifest import PAEDNET_FOR_ANY_NOISE
+from psrmoe.data.manifest import PAEDNET_ADDITIONS
 from psrmoe.dsp import spectra
 from psrmoe.dsp.platforms import PLAIN, only_for
 from psrmoe.runs import reference
@@ -32,7 +32,7 @@ def untrained_run(spec, path, settings=None):
 
 @pytest.mark.parametrize("spec", ["paednet:demo", "rgafnet:demo", "best:demo"])
 def test_both_exports_match_the_live_model_at_two_batch_sizes(spec, cli, tmp_path):
-    in_two_pieces = PAEDNET_FOR_ANY_NOISE | {"data.window": 5000}
+    in_two_pieces = PAEDNET_ADDITIONS | {"data.window": 5000}
     run = untrained_run(spec, tmp_path / "run", in_two_pieces if "paednet" in spec else {})
     cli("export", run, "--format=onnx", "--out", tmp_path / "m.onnx")
     cli("export", run, "--format=stablehlo", "--out", tmp_path / "m.hlo")

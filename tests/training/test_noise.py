@@ -52,6 +52,8 @@ def test_under_paper_and_in_the_papers_tables_paednet_is_the_papers_on_any_data(
 
     assert additions(loading.load_config("paednet:own")) == (5, True, 3000)
     assert additions(loading.load_config("paednet:own,paper")) == (None, False, 4000)
+    assert additions(loading.load_config("rgafnet:own")) == (None, False, 1000)
+    assert first_of("paednet_table3:own").noise.train_snr_db == (0, -2, -4, -6)
     assert additions(first_of("paednet_table3:own")) == (None, False, 3000)
     assert additions(first_of("held_out_condition:own")) == (5, True, 3000)
 
