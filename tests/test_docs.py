@@ -41,7 +41,7 @@ def lines_of(page):
     return re.findall(r"(?:^|srun |bin/)(?:psrmoe|python -m psrmoe.main) (.*)", text, re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", filter(lines_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(lines_of, PAGES)], ids=lambda page: page.name)
 def test_every_command_parses_and_has_a_valid_config(page, cli, monkeypatch, tmp_path):
     def train(options):
         validation.validate(loading.load_config(options.config, options.overrides))
