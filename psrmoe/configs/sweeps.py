@@ -59,6 +59,11 @@ def _entry(variant: str) -> Entry:
     return DATA_SETS[config.data.name]
 
 
+def _tuned(protocol: str, data: str) -> Keys:
+    """What that data sets under the protocol, but not under `paper`."""
+    return _entry(data).settings.get(f"{protocol},{protocols.TUNED}", {})
+
+
 def _published_noise(protocol: str, data: str) -> dict[str, Any]:
     """The paper's noise, which the `own` variant would otherwise replace."""
     own = _entry(data).settings.get(protocol, {})
@@ -71,13 +76,13 @@ def _paper_table(
     title: str, protocol: str, models: Sequence[str | Keys], usual: str, variant: str
 ) -> ConfigDict:
     data = variant.strip().lower() or usual
-    setting, own = _published_noise(protocol, data), _entry(data).settings
-    tuned = own.get(f"{protocol},{protocols.TUNED}", {})
+    setting, tuned = _published_noise(protocol, data), _tuned(protocol, data)
+    own = _entry(data).settings.get("", {})
     setting |= {key: KEYS[key].default for key in PAEDNET_ADDITIONS if key in tuned}
     if protocol == "rgafnet":  # Its Figures 5, 7 and 8 follow the scores down the SNRs.
         setting["noise.test_snr_db"] = (-2.0, -4.0, -6.0, -8.0, -10.0)
     # Denoisers differ only once they have trained for longer than the classifier needs them to.
-    if models in (_EXPERTS, _DENOISERS) and "train.denoiser_steps" not in own.get("", {}):
+    if models in (_EXPERTS, _DENOISERS) and "train.denoiser_steps" not in own:
         setting["train.denoiser_steps"] = 400
     rows = [protocol, *models, "spectrum"]
     return sweep(title, rows, protocol=protocol, data=data, settings=[setting])
@@ -96,16 +101,15 @@ def _fair_test(title: str, settings: Callable[[str], list[Keys]], variant: str) 
 
 def _noise_test(variant: str) -> ConfigDict:
     """Each model as `own` trains it, and then on white noise alone."""
-    own = DATA_SETS["own"].settings
-    setting = {key: value for key, value in own[""].items() if key.startswith("noise.")} | {
+    own = DATA_SETS["own"].settings[""]
+    setting = {key: value for key, value in own.items() if key.startswith("noise.")} | {
         "data.split": "time",
         "noise.test_kinds": ("white", "pink", "impulsive"),
         "noise.test_snr_db": (-6.0,),
     }
     models: list[str | Keys] = []
     for name, protocol in ("best", "rgafnet"), ("rgafnet", "rgafnet"), ("paednet", "paednet"):
-        tuned = own.get(f"{protocol},{protocols.TUNED}", {})
-        mixed = {"model.name": name, "protocol": protocol, **tuned}
+        mixed = {"model.name": name, "protocol": protocol, **_tuned(protocol, "own")}
         label = f"{MODELS[name].title}, white only"
         models += [mixed, mixed | {"label": label, "noise.train_kinds": ("white",)}]
     data = variant.strip().lower() or "cwru"
