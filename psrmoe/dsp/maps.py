@@ -25,7 +25,6 @@ _EXACT = lax.Precision.HIGHEST
 _PEAK = 2.0**40
 # The lag map multiplies at most this many state vectors at once by those that follow them.
 _TILE = 64
-_CPU_CHUNK, _CPU_CHUNK_SAMPLES = 8, 1 << 15
 
 
 @jax.custom_jvp
@@ -56,8 +55,12 @@ def _unit_vectors(x: Array, inverse_norms: Array, delay: int, dimension: int) ->
     return jnp.stack(delay_coordinates(x, delay, dimension)) * inverse_norms[None]
 
 
+def _in_turn(function: Callable) -> Callable:
+    return functools.partial(lax.map, function)
+
+
 def _each_window(
-    kernel: Callable[[Array], Array], x: Array, delay: int, dimension: int, *, loop_on_cpu: bool
+    kernel: Callable[[Array], Array], x: Array, delay: int, dimension: int, each: Callable = jax.vmap
 ) -> Array:
     """Apply `kernel` to the unit state vectors of every window of `[..., samples]`."""
     flat = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
@@ -65,17 +68,7 @@ def _each_window(
     def one(window: tuple[Array, Array]) -> Array:
         return kernel(_unit_vectors(*window, delay, dimension))
 
-    def loop(windows: tuple[Array, Array]) -> Array:
-        count = flat.shape[0]  # Symbolic in an export
-        most = _CPU_CHUNK if _CPU_CHUNK * x.shape[-1] <= _CPU_CHUNK_SAMPLES else 2
-        chunk = math.gcd(count, most) if isinstance(count, int) and count else None
-        return lax.map(one, windows, batch_size=chunk)
-
-    maps = by_platform(
-        _with_inverse_norms(flat, delay, dimension),
-        cpu=loop if loop_on_cpu else jax.vmap(one),
-        plain=jax.vmap(one),
-    )
+    maps = each(one)(_with_inverse_norms(flat, delay, dimension))
     return maps.reshape(*x.shape[:-1], *maps.shape[1:])
 
 
@@ -127,7 +120,7 @@ def similarity_map(
     A zero vector has similarity 0 to everything, so grey 0.5.
     """
     x = jnp.asarray(x)
-    return _each_window(lambda units: _grey(units, units), x, delay, dimension, loop_on_cpu=False)
+    return _each_window(lambda units: _grey(units, units), x, delay, dimension)
 
 
 @_checked
@@ -143,7 +136,7 @@ def resized_map(
         units = jax.image.resize(units, (dimension, size), "linear", antialias=False)
         return _grey(units, units)
 
-    return _each_window(kernel, jnp.asarray(x), delay, dimension, loop_on_cpu=False)
+    return _each_window(kernel, jnp.asarray(x), delay, dimension)
 
 
 def lag_block(samples: int, delay: int, dimension: int, rows: int, lags: int) -> int:
@@ -157,26 +150,32 @@ def lag_block(samples: int, delay: int, dimension: int, rows: int, lags: int) ->
     return states // rows
 
 
-def _mean_by_lag(units: Array, block: int, rows: int, lags: int) -> Array:
+def _mean_by_lag(units: Array, block: int, rows: int, lags: int, each: Callable) -> Array:
     """The mean cosine of each block of state vectors with those 0, 1, ... steps later."""
     states = units.shape[1]
     tiles = -(-block // _TILE)
     tile = -(-block // tiles)
-    starts = (block * np.arange(rows)[:, None] + tile * np.arange(tiles)).ravel()
+    starts = block * np.arange(rows)[:, None] + tile * np.arange(tiles)
+    in_block = np.arange(tiles * tile).reshape(tiles, 1, tile) < block
     reach = 16 * -(-(tile + lags - 1) // 16)  # Whole SIMD registers
     # Vectors past the end are zero, so the pairs that do not exist add nothing to a sum.
-    padded = _extend(units, int(starts[-1]) + reach - states, axis=1)
-    left = _extend(padded[:, : rows * block].reshape(-1, rows, block), tiles * tile - block, axis=2)
-    left = left.reshape(-1, rows, tiles, tile).transpose(1, 3, 2, 0).reshape(rows, tile, -1)
+    padded = _extend(units, int(starts.max()) + reach - states, axis=1)
+
+    def sums(later: Float[Array, "tiles dimension reach"]) -> Float[Array, " lags"]:
+        own = (later[..., :tile] * in_block.astype(np.float32)).reshape(-1, tile)
+        # The matmul also sums over the tiles, so that it writes only one tile's worth.
+        cosines = jnp.matmul(own.T, later.reshape(-1, reach), precision=_EXACT)
+        # In rows that are one longer, each diagonal is a column.
+        return _extend(cosines.ravel(), tile, axis=0).reshape(tile, -1)[:, :lags].sum(axis=0)
+
     if plain_only():  # jax2onnx gets the gather wrong.
-        right = jnp.stack([padded[:, start : start + reach] for start in starts.tolist()])
+        later = jnp.stack([padded[:, start : start + reach] for start in starts.ravel().tolist()])
+        totals = each(sums)(later.reshape(rows, tiles, -1, reach))
     else:
-        right = jax.vmap(lambda start: lax.dynamic_slice_in_dim(padded, start, reach, 1))(starts)
-    # The matmul also sums over a block's tiles, so that it writes one tile's worth for each row.
-    cosines = jnp.matmul(left, right.reshape(rows, -1, reach), precision=_EXACT)
-    sums = functools.reduce(jnp.add, (cosines[:, i, i : i + lags] for i in range(tile)))
-    pairs = np.clip(states - np.arange(lags) - block * np.arange(rows)[:, None], 1, block)
-    return sums / pairs.astype(np.float32)
+        cut = jax.vmap(lambda start: lax.dynamic_slice_in_dim(padded, start, reach, 1))
+        totals = each(lambda row: sums(cut(row)))(starts)
+    pairs = np.clip(states - np.arange(lags) - starts[:, :1], 1, block)
+    return totals / pairs.astype(np.float32)
 
 
 @_checked
@@ -191,8 +190,9 @@ def lag_map(
     x = jnp.asarray(x)
     block = lag_block(x.shape[-1], delay, dimension, rows, lags)
 
-    def kernel(units: Array) -> Array:
-        return 0.5 * _mean_by_lag(units, block, rows, lags) + 0.5
+    def form(each: Callable) -> Callable[[Array], Array]:
+        kernel = functools.partial(_mean_by_lag, block=block, rows=rows, lags=lags, each=each)
+        return lambda x: 0.5 * _each_window(kernel, x, delay, dimension, each) + 0.5
 
-    # A CPU is several times faster on a few windows at a time: their products stay in its cache.
-    return _each_window(kernel, x, delay, dimension, loop_on_cpu=True)
+    # A CPU is several times faster on one row at a time: its products stay in the cache.
+    return by_platform(x, cpu=form(_in_turn), plain=form(jax.vmap))
