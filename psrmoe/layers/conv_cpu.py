@@ -69,6 +69,10 @@ def neighbours(x: Array, taps: int, axis: int) -> Array:
     return jnp.concatenate(shifted, axis=-1)
 
 
+def _patches(x: Array, down: int, across: int) -> Array:
+    return neighbours(neighbours(x, across, 2), down, 1)
+
+
 def _seen_by_tap(plane: Array, tap: tuple[int, int], taps: tuple[int, ...]) -> Array:
     """One channel, `[batch, height, width]`, as one tap of the kernel sees it."""
     padded = jnp.pad(plane, [(0, 0), *((n // 2, n // 2) for n in taps)])
@@ -113,20 +117,19 @@ def _kernel_gradient(x: Array, kernel: Array, g: Array) -> Array:
         seen = [_seen_by_tap(plane[..., 0], tap, (down, across)) for tap in _each_tap(kernel)]
         dw = (jnp.stack(seen).reshape(len(seen), -1) @ _rows(other)).reshape(kernel.shape)
         return dw if inputs == 1 else dw[::-1, ::-1]
-    if narrows(kernel):
-        # The barriers keep the transposes out of the matmul, which would get a slower kernel.
-        planes = lax.optimization_barrier(jnp.moveaxis(g, -1, 0).reshape(-1, *g.shape[1:3]))
-        seen = [_seen_by_tap(planes, tap, (down, across)) for tap in _each_tap(kernel)]
-        shifted = lax.optimization_barrier(jnp.stack(seen).reshape(len(seen) * outputs, -1))
-        dw = lax.optimization_barrier(shifted @ _rows(x)).reshape(down, across, outputs, inputs)
-        return dw[::-1, ::-1].swapaxes(2, 3)
     # Shifting x down and g across gives all nine taps from two 3-fold copies, not one 9-fold.
     dw = _rows(neighbours(x, down, 1)).T @ _rows(neighbours(g, across, 2))
     return dw.reshape(down, inputs, across, outputs).swapaxes(1, 2)[:, ::-1]
 
 
 def backward_2d(x: Array, kernel: Array, g: Array) -> tuple[Array, Array]:
-    return forward_2d(g, kernel[::-1, ::-1].swapaxes(2, 3)), _kernel_gradient(x, kernel, g)
+    down, across, inputs, outputs = kernel.shape
+    mirrored = kernel[::-1, ::-1].swapaxes(2, 3)
+    if outputs == 1 or not narrows(kernel):
+        return forward_2d(g, mirrored), _kernel_gradient(x, kernel, g)
+    patches = _rows(_patches(g, down, across))
+    dw = (_rows(x).T @ patches).reshape(inputs, down, across, outputs)
+    return (patches @ _rows(mirrored)).reshape(x.shape), jnp.moveaxis(dw, 0, 2)[::-1, ::-1]
 
 
 def forward_each(x: Array, kernels: Array) -> Array:
@@ -147,7 +150,6 @@ def backward_each(x: Array, kernels: Array, g: Array) -> tuple[Array, Array]:
 def each_by_matmul(x: Array, kernels: Array) -> Array:
     """One kernel a window, as a batched matmul of patches. It needs no loop and no groups."""
     (_, height, width, inputs), (_, down, across, _, outputs) = x.shape, kernels.shape
-    patches = neighbours(neighbours(x, across, 2), down, 1)
     size = down * across * inputs
-    y = patches.reshape(-1, height * width, size) @ kernels.reshape(-1, size, outputs)
+    y = _patches(x, down, across).reshape(-1, height * width, size) @ kernels.reshape(-1, size, outputs)
     return y.reshape(-1, height, width, outputs)
