@@ -60,7 +60,11 @@ def _in_turn(function: Callable) -> Callable:
 
 
 def _each_window(
-    kernel: Callable[[Array], Array], x: Array, delay: int, dimension: int, each: Callable = jax.vmap
+    kernel: Callable[[Array], Array],
+    x: Array,
+    delay: int,
+    dimension: int,
+    each: Callable = jax.vmap,
 ) -> Array:
     """Apply `kernel` to the unit state vectors of every window of `[..., samples]`."""
     flat = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])

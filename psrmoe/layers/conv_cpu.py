@@ -41,12 +41,13 @@ def _convolve_by_dft(x: Array, kernel: Array) -> Array:
     # Each bin but the first also stands for its mirror image.
     inverse = forward.T * np.where(np.arange(2 * bins) < 2, 1, 2) / size
     response = basis(taps // 2 - np.arange(taps)).astype(x.dtype) @ kernel.reshape(taps, -1)
-    real, imaginary = jnp.unstack(response.reshape(bins, 2, inputs, outputs).swapaxes(2, 3), axis=1)
-    mix = jnp.block([[real, -imaginary], [imaginary, real]])
-    spectra = forward.astype(x.dtype) @ x.reshape(batch, -1).T.reshape(steps, -1)
-    spectra = mix @ spectra.reshape(bins, 2 * inputs, batch)
-    y = inverse.astype(x.dtype) @ spectra.reshape(2 * bins, -1)
-    return y.reshape(-1, batch).T.reshape(batch, steps, outputs)
+    real, imaginary = jnp.unstack(response.reshape(bins, 2, inputs, outputs), axis=1)
+    mix = jnp.block([[real, imaginary], [-imaginary, real]])
+    # The channels stay last throughout, as a CPU is slow to move single numbers.
+    spectra = forward.astype(x.dtype) @ x.swapaxes(0, 1).reshape(steps, -1)
+    spectra = spectra.reshape(bins, 2, batch, inputs).swapaxes(1, 2).reshape(bins, batch, -1) @ mix
+    spectra = spectra.reshape(bins, batch, 2, outputs).swapaxes(1, 2).reshape(2 * bins, -1)
+    return (inverse.astype(x.dtype) @ spectra).reshape(steps, batch, outputs).swapaxes(0, 1)
 
 
 def convolve_1d(x: Array, kernel: Array) -> Array:
@@ -151,5 +152,7 @@ def each_by_matmul(x: Array, kernels: Array) -> Array:
     """One kernel a window, as a batched matmul of patches. It needs no loop and no groups."""
     (_, height, width, inputs), (_, down, across, _, outputs) = x.shape, kernels.shape
     size = down * across * inputs
-    y = _patches(x, down, across).reshape(-1, height * width, size) @ kernels.reshape(-1, size, outputs)
+    y = _patches(x, down, across).reshape(-1, height * width, size) @ kernels.reshape(
+        -1, size, outputs
+    )
     return y.reshape(-1, height, width, outputs)

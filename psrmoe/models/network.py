@@ -1,9 +1,7 @@
 """A predictor as pure functions of its weights, so that NNX's graph is split only once."""
 
-import dataclasses
-import math
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +11,12 @@ from flax import nnx
 from psrmoe.base import devices
 from psrmoe.base.shapes import Array, ArrayLike
 from psrmoe.layers.basic import HostRngs
+from psrmoe.models.layout import Layout
 from psrmoe.models.predictor import Predictor
 from psrmoe.models.spec import ModelSpec
 
 # Every variable of a predictor, under its path: "model/head/kernel".
 Weights = dict[str, Array]
-Vector = TypeVar("Vector", Array, np.ndarray)
 
 
 def _name(path: tuple) -> str:
@@ -32,35 +30,6 @@ def weights_of(module: nnx.Module, *filters: nnx.filterlib.Filter) -> Weights:
         _name(path): leaf.get_value() if isinstance(leaf, nnx.Variable) else leaf
         for path, leaf in nnx.to_flat_state(state)
     }
-
-
-@dataclasses.dataclass(frozen=True)
-class Layout:
-    """Named arrays laid end to end in one vector.
-
-    A step that takes a few vectors in place of hundreds of arrays is faster to compile, to
-    dispatch, to average across devices and to save.
-    """
-
-    shapes: dict[str, tuple[int, ...]]
-
-    @property
-    def size(self) -> int:
-        return sum(map(math.prod, self.shapes.values()))
-
-    def pack(self, weights: Mapping[str, Vector]) -> Vector:
-        """NumPy's arrays stay on the host, where `ravel_pytree` would compile for each shape."""
-        arrays: list[Any] = [weights[name].ravel() for name in self.shapes]
-        on_host = all(isinstance(array, np.ndarray) for array in arrays)
-        return (np if on_host else jnp).concatenate(arrays)
-
-    def unpack(self, vector: Vector) -> dict[str, Vector]:
-        """From a NumPy vector, the arrays are views of it."""
-        weights, start = {}, 0
-        for name, shape in self.shapes.items():
-            weights[name] = vector[start : start + math.prod(shape)].reshape(shape)
-            start += math.prod(shape)
-        return weights
 
 
 class Network:

@@ -1,9 +1,10 @@
 """The optimisers of `train.optimizer`, on parameters that are packed into one vector."""
 
 import collections
+import functools
 import math
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax.numpy as jnp
 import optax
@@ -12,9 +13,7 @@ from jax import lax
 from psrmoe.base.shapes import Array, Float
 from psrmoe.dsp.platforms import by_platform
 from psrmoe.models.batch import AXIS
-
-if TYPE_CHECKING:
-    from psrmoe.models.network import Layout
+from psrmoe.models.layout import Layout
 
 # Jordan's quintic, and the scale at which an orthogonal update is as large as AdamW's (Liu et al.)
 _QUINTIC, _LIKE_ADAMW = (3.4445, -4.7750, 2.0315), 0.2
@@ -27,56 +26,55 @@ def orthogonalize(x: Float[Array, "kernels rows columns"]) -> Float[Array, "kern
 
     Optax's own has a loop for each kernel, which a GPU cannot run as one graph with the step.
     """
-    if x.shape[1] > x.shape[2]:
+    if x.shape[1] < x.shape[2]:
         return orthogonalize(x.mT).mT
-    (a, b, c), identity = _QUINTIC, jnp.eye(x.shape[1])[None]
+    (a, b, c), identity = _QUINTIC, jnp.eye(x.shape[2])[None]
     x = x / (jnp.linalg.norm(x, axis=(1, 2), keepdims=True) + 1e-12)
     for _ in range(_ITERATIONS):
-        gram = x @ x.mT
-        x = (a * identity + b * gram + c * (gram @ gram)) @ x
+        gram = x.mT @ x
+        x = x @ (a * identity + b * gram + c * (gram @ gram))
     return x
 
 
-def _on_every_device(stacks: list[Array]) -> list[Array]:
-    return list(map(orthogonalize, stacks))
+def _all_orthogonal(matrices: dict[str, Array]) -> dict[str, Array]:
+    """Matrices of about one size are padded and stacked. Rows of zeros change nothing."""
+    groups, results = collections.defaultdict(list), {}
+    for name, matrix in matrices.items():
+        groups[len(matrix).bit_length(), matrix.shape[1]].append(name)
+    for names in groups.values():
+        rows = {name: len(matrices[name]) for name in names}
+        most = max(rows.values())
+        stack = jnp.stack([jnp.pad(matrices[n], ((0, most - rows[n]), (0, 0))) for n in names])
+        for name, matrix in zip(names, jnp.unstack(orthogonalize(stack)), strict=True):
+            results[name] = matrix[: rows[name]]
+    return results
 
 
-def _shared_out(stacks: list[Array]) -> list[Array]:
-    """`orthogonalize` each stack on one device only. On a CPU it would take a third of a step."""
-    if (count := lax.axis_size(AXIS)) == 1:
-        return _on_every_device(stacks)
-    costs = [stack.size * min(stack.shape[1:]) for stack in stacks]
-    loads, own = [0] * count, list(stacks)
-    for i in sorted(range(len(stacks)), key=lambda i: -costs[i]):
-        loads[owner := loads.index(min(loads))] += costs[i]
-        own[i] = lax.cond(lax.axis_index(AXIS) == owner, orthogonalize, jnp.zeros_like, stacks[i])
-    return lax.psum(own, AXIS)
+def _shared_out(matrices: dict[str, Array]) -> dict[str, Array]:
+    """Each matrix on one device only. On a CPU, all of them would take a third of a step."""
+    if (count := min(lax.axis_size(AXIS), len(matrices))) <= 1:
+        return _all_orthogonal(matrices)
+    costs = {name: matrix.size * min(matrix.shape) for name, matrix in matrices.items()}
+    shares = [Layout({}) for _ in range(count)]
+    for name in sorted(costs, key=lambda name: -costs[name]):
+        idlest = min(shares, key=lambda share: sum(costs[own] for own in share.shapes))
+        idlest.shapes[name] = matrices[name].shape
+
+    def work(share: Layout) -> Array:
+        vector = share.pack(_all_orthogonal({name: matrices[name] for name in share.shapes}))
+        return jnp.pad(vector, (0, max(other.size for other in shares) - share.size))
+
+    own = lax.switch(lax.axis_index(AXIS), [functools.partial(work, share) for share in shares])
+    vectors = lax.all_gather(own, AXIS)
+    return {k: v for i, share in enumerate(shares) for k, v in share.unpack(vectors[i]).items()}
 
 
-def kernel_matrices(layout: "Layout") -> dict[str, tuple[int, int]]:
+def kernel_matrices(layout: Layout) -> dict[str, tuple[int, int]]:
     """Each convolution's kernel, with its size as a matrix of inputs by outputs."""
     return {
         name: (math.prod(shape[:-1]), shape[-1])
         for name, shape in layout.shapes.items()
         if (name.endswith("kernel") and len(shape) > 2) or re.search(r"/kernels/\d+$", name)
-    }
-
-
-def _orthogonal_updates(momenta: dict[str, Array], layout: "Layout") -> dict[str, Array]:
-    """Kernels of about one size are padded and stacked. Rows of zeros change nothing."""
-    sizes, groups = kernel_matrices(layout), collections.defaultdict(list)
-    for name, (inputs, outputs) in sizes.items():
-        groups[inputs.bit_length(), outputs].append(name)
-    stacks = []
-    for names in groups.values():
-        most = max(sizes[name][0] for name in names)
-        matrices = (momenta[name].reshape(sizes[name]) for name in names)
-        stacks.append(jnp.stack([jnp.pad(m, ((0, most - len(m)), (0, 0))).T for m in matrices]))
-    stacks = by_platform(stacks, cpu=_shared_out, plain=_on_every_device) if stacks else []
-    return {
-        name: matrix.T[: sizes[name][0]] * (_LIKE_ADAMW * math.sqrt(max(sizes[name])))
-        for names, stack in zip(groups.values(), stacks, strict=True)
-        for name, matrix in zip(names, jnp.unstack(stack), strict=True)
     }
 
 
@@ -92,8 +90,11 @@ def _muon(momentum: float, decay: float) -> optax.GradientTransformation:
         (direction, state), layout = adamw.update(gradient, state, params), given["layout"]
         nesterov = momentum * optax.tree.get(state, "mu") + (1 - momentum) * gradient
         directions, weights = layout.unpack(direction), layout.unpack(params)
-        for name, matrix in _orthogonal_updates(layout.unpack(nesterov), layout).items():
-            directions[name] = _GAIN * (matrix.ravel() + decay * weights[name].ravel())
+        momenta = layout.unpack(nesterov)
+        matrices = {k: momenta[k].reshape(size) for k, size in kernel_matrices(layout).items()}
+        for name, matrix in by_platform(matrices, cpu=_shared_out, plain=_all_orthogonal).items():
+            step = matrix.ravel() * (_LIKE_ADAMW * math.sqrt(max(matrix.shape)))
+            directions[name] = _GAIN * (step + decay * weights[name].ravel())
         return layout.pack(directions), state
 
     return optax.GradientTransformationExtraArgs(adamw.init, update)

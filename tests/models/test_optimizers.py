@@ -6,7 +6,7 @@ import optax
 import pytest
 
 from psrmoe.models import optimizers
-from psrmoe.models.network import Layout
+from psrmoe.models.layout import Layout
 from tests.helpers import on_devices
 
 KERNELS = {"a/kernel": (3, 6, 4), "b/kernel": (3, 3, 3, 4), "c/kernel": (1, 2, 8)}
