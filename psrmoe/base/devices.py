@@ -11,6 +11,10 @@ from psrmoe.base import processes
 from psrmoe.base.errors import InputError
 
 _MOST_CPU_DEVICES = 16
+# LLVM unrolls a loop over few channels, and then vectorises the one around it with slow gathers.
+_NO_UNROLLING = (
+    "--xla_backend_extra_options=xla_cpu_disable_loop_unrolling,xla_cpu_disable_slp_vectorizer"
+)
 
 
 def may_have_accelerator() -> bool:
@@ -46,12 +50,21 @@ def most_that_divide(batch_size: int, available: int) -> int:
     return max(n for n in range(1, available + 1) if batch_size % n == 0)
 
 
+def _tune_cpu_compiler() -> None:
+    """XLA takes this only from the environment, as JAX starts. A user's own setting stays."""
+    given = os.environ.get("XLA_FLAGS", "").strip()
+    names_a_file = given and not given.startswith("-")
+    if not (names_a_file or "xla_backend_extra_options" in given):
+        os.environ["XLA_FLAGS"] = f"{given} {_NO_UNROLLING}".strip()
+
+
 def use_all_cores(batch_size: int = 32) -> None:
     """On a CPU, give each core a device of its own, unless JAX has computed something already.
 
     These networks' operations are too small for XLA to share well among threads, so one device
     is hardly faster on two cores than on one. Under pmap, each core runs whole windows instead.
-    The device count divides `batch_size`. A count that the user has set is left alone.
+    The device count divides `batch_size`. A count that the user has set is left alone. It also
+    adds an option for the CPU's compiler to `XLA_FLAGS`.
     """
     use_cores(cores(), batch_size)
 
@@ -60,8 +73,11 @@ def use_cores(count: int, batch_size: int) -> None:
     """`use_all_cores`, for a process that has `count` cores and this share of each batch."""
     import jax
 
+    if may_have_accelerator():
+        return
+    _tune_cpu_compiler()
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    if chosen or jax.config.values["jax_num_cpu_devices"] >= 0 or may_have_accelerator():
+    if chosen or jax.config.values["jax_num_cpu_devices"] >= 0:
         return
     most = max(1, min(count, _MOST_CPU_DEVICES, batch_size // 2))
     with contextlib.suppress(RuntimeError):  # JAX has started, and its devices are fixed.

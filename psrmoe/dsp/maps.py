@@ -50,9 +50,16 @@ def _with_inverse_norms(x: Array, delay: int, dimension: int) -> tuple[Array, Ar
     return x, _inverse_root(energy)
 
 
+def _stretches(x: Array, starts: ArrayLike, length: int) -> Array:
+    """Slices of the last axis, stacked. As one gather, they are one kernel to compile."""
+    if plain_only():  # jax2onnx gets the gather wrong.
+        return jnp.stack([x[..., at : at + length] for at in np.asarray(starts).tolist()])
+    return jax.vmap(lambda at: lax.dynamic_slice_in_dim(x, at, length, -1))(starts)
+
+
 def _unit_vectors(x: Array, inverse_norms: Array, delay: int, dimension: int) -> Array:
     """One window's state vectors at length 1, as `[dimension, states]`."""
-    return jnp.stack(delay_coordinates(x, delay, dimension)) * inverse_norms[None]
+    return _stretches(x, delay * np.arange(dimension), len(inverse_norms)) * inverse_norms[None]
 
 
 def _in_turn(function: Callable) -> Callable:
@@ -172,12 +179,11 @@ def _mean_by_lag(units: Array, block: int, rows: int, lags: int, each: Callable)
         # In rows that are one longer, each diagonal is a column.
         return _extend(cosines.ravel(), tile, axis=0).reshape(tile, -1)[:, :lags].sum(axis=0)
 
-    if plain_only():  # jax2onnx gets the gather wrong.
-        later = jnp.stack([padded[:, start : start + reach] for start in starts.ravel().tolist()])
+    if plain_only():
+        later = _stretches(padded, starts.ravel(), reach)
         totals = each(sums)(later.reshape(rows, tiles, -1, reach))
     else:
-        cut = jax.vmap(lambda start: lax.dynamic_slice_in_dim(padded, start, reach, 1))
-        totals = each(lambda row: sums(cut(row)))(starts)
+        totals = each(lambda row: sums(_stretches(padded, row, reach)))(starts)
     pairs = np.clip(states - np.arange(lags) - starts[:, :1], 1, block)
     return totals / pairs.astype(np.float32)
 

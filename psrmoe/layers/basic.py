@@ -11,7 +11,7 @@ from jax import lax
 from psrmoe.base.shapes import Array, Float
 from psrmoe.dsp.platforms import by_platform
 from psrmoe.layers.conv import convolve, convolve_wide, plain_convolve
-from psrmoe.layers.norm import BatchNorm, along_channels
+from psrmoe.layers.norm import BatchNorm, along_channels, filled
 
 
 class HostRngs(nnx.Rngs):
@@ -43,7 +43,7 @@ class Dense(nnx.Module):
 
     def __init__(self, inputs: int, outputs: int, *, rngs: nnx.Rngs) -> None:
         self.kernel = _kernel(rngs, inputs, outputs)
-        self.bias = nnx.Param(jnp.zeros(outputs))
+        self.bias = nnx.Param(filled(outputs, 0))
 
     def __call__(self, x: Array) -> Array:
         y = x @ self.kernel[...].astype(x.dtype)
@@ -92,7 +92,7 @@ class Conv(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         self.kernel = _kernel(rngs, *taps, inputs, outputs)
-        self.bias = nnx.Param(jnp.zeros(outputs)) if bias else None
+        self.bias = nnx.Param(filled(outputs, 0)) if bias else None
         self.stride = stride
 
     def __call__(self, x: Array) -> Array:

@@ -4,6 +4,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import lax
 
@@ -12,6 +13,11 @@ from psrmoe.base.shapes import Array
 # PyTorch's. Flax's 0.99 leaves stale statistics after a short run.
 _MOMENTUM = 0.9
 _EPSILON = 1e-5
+
+
+def filled(size: int, value: float) -> Array:
+    """An initial vector. `jnp.full` would compile a program for each size."""
+    return jax.device_put(np.full(size, value, np.float32))
 
 
 def along_channels(values: Array, x: Array) -> Array:
@@ -69,8 +75,8 @@ class Affine(nnx.Module):
     """The learned half of a BatchNorm: a scale and a bias for each channel."""
 
     def __init__(self, channels: int) -> None:
-        self.scale = nnx.Param(jnp.ones(channels))
-        self.bias = nnx.Param(jnp.zeros(channels))
+        self.scale = nnx.Param(filled(channels, 1))
+        self.bias = nnx.Param(filled(channels, 0))
 
     def __call__(self, x: Array) -> Array:
         return _affine(x, self.scale[...], self.bias[...])
@@ -80,10 +86,10 @@ class BatchNorm(nnx.Module):
     """It has the attributes of `nnx.BatchNorm`, so `train()` and `eval()` switch it too."""
 
     def __init__(self, channels: int, *, affine: bool = True) -> None:
-        self.scale = nnx.Param(jnp.ones(channels)) if affine else None
-        self.bias = nnx.Param(jnp.zeros(channels)) if affine else None
-        self.mean = nnx.BatchStat(jnp.zeros(channels))
-        self.var = nnx.BatchStat(jnp.ones(channels))
+        self.scale = nnx.Param(filled(channels, 1)) if affine else None
+        self.bias = nnx.Param(filled(channels, 0)) if affine else None
+        self.mean = nnx.BatchStat(filled(channels, 0))
+        self.var = nnx.BatchStat(filled(channels, 1))
         self.use_running_average = False
         self.axis_name: str | None = None
 

@@ -6,7 +6,7 @@ device, on any count of them, and for any number of steps or runs that are drawn
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -24,6 +24,7 @@ from psrmoe.training.batches import Draw
 # Each stage has the stream of its number, and validation this one.
 VALIDATION = 2**16
 _MIXUP_QUANTILES = 1024
+_CHOICES_A_BLOCK = 1024
 _RESIDENT_SHARE = 0.25  # Of a device's memory
 
 
@@ -131,11 +132,31 @@ class Sampler:
         choice = odds, *_numbers(seeds, stream, steps), count
         return _draw_resident(samples, offsets, windows.length, windows.stride, *choice)
 
+    @functools.cached_property
+    def _chosen(self) -> Callable[[int, int, int, int], Draw]:
+        """The choices of one step. They are made for a block of steps, as each call costs."""
+
+        @functools.lru_cache(16)
+        def block(count: int, seed: int, stream: int, steps: range) -> Draw:
+            with jax.default_device(devices.host()):
+                numbers = _numbers([seed], stream, np.array(steps)[:, None])
+                return jax.device_get(_choose_on_host(odds, *numbers, count))
+
+        def chosen(count: int, seed: int, stream: int, step: int) -> Draw:
+            size = max(1, _CHOICES_A_BLOCK // count)
+            steps = range(first := step - step % size, first + size)
+            return jax.tree.map(lambda x: x[step - first, 0], block(count, seed, stream, steps))
+
+        odds = self._odds
+        return chosen
+
     def _on_host(self, count: int, seeds: Sequence[int], stream: int, steps: np.ndarray) -> Draw:
-        with jax.default_device(devices.host()):
-            draw = jax.device_get(
-                _choose_on_host(self._odds, *_numbers(seeds, stream, steps), count)
-            )
+        chosen = [
+            self._chosen(count, seed, stream, step)
+            for row in steps.tolist()
+            for seed, step in zip(seeds, row, strict=True)
+        ]
+        draw = jax.tree.map(lambda *x: np.reshape(x, (*steps.shape, *x[0].shape)), *chosen)
         return draw._replace(windows=self.windows.cut(*draw.windows))
 
     def draw(self, count: int, seed: int = 0, step: int = 0, stream: int = 0) -> Draw:
