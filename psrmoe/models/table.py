@@ -15,7 +15,7 @@ WIDTH, CODE, CROPS, ADAPTIVE = "width", "code", "crops", "adaptive"
 # A model with `CROPS` trains on pieces of a long window. With `PIECES`, it also predicts on them.
 PIECES = "pieces"
 SHORTEST_CROP = 4096  # Samples
-OPTIMIZERS = ("muon", "adamw")
+OPTIMIZERS = ("muon", "adamw", "whitened")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Entry:
     name: str
     home: str  # Its class, under `psrmoe.models`
     fidelity: str
-    # One for each of `OPTIMIZERS`, from tools/tune_rates.py. With none, it keeps the protocol's.
+    # For the first two `OPTIMIZERS`, from tools/tune_rates.py. With none, it keeps the protocol's.
     rates: tuple[float, ...] = ()
     traits: tuple[str, ...] = ()
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # Its other defaults
