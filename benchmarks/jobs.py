@@ -29,6 +29,7 @@ class Job:
     optimizer: str = "muon"
     learning_rate: float = 6e-3
     warmup_share: float = 0.05
+    steady_share: float = 0.0  # The peer's rate stays at its peak for so long after the warm-up.
     weight_decay: float = 0.1
     entropy_weight: float = 0.01
     clean_share: float = 0.1

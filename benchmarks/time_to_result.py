@@ -13,14 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import jobs, processes, timing
+from psrmoe.configs.paednet import QUICK
 
 GOAL, SNR_DB, SEEDS = 0.9398, -6.0, (0, 1, 2)
-OUR_RECIPE: dict[str, Any] = {"denoiser_steps": 30, "steps": 700}
 _RECIPES: dict[str, dict[str, Any]] = {
-    "AdamW": OUR_RECIPE
-    | {"optimizer": "adamw", "steps": 1500, "learning_rate": 5e-3, "warmup_share": 0.1}
-    | {"weight_decay": 0.01},
-    "our recipe": OUR_RECIPE,
+    "AdamW": QUICK
+    | {"optimizer": "adamw", "steps": 1200, "learning_rate": 3e-3, "steady_share": 0.5},
+    "our recipe": QUICK,
 }
 Race = Callable[[int, str], tuple[float, float]]  # From a seed and an empty folder
 
@@ -28,17 +27,11 @@ Race = Callable[[int, str], tuple[float, float]]  # From a seed and an empty fol
 def _ours(seed: int, empty: str) -> tuple[float, float]:
     from psrmoe.base import cache
 
-    keys = {f"train.{key}": value for key, value in OUR_RECIPE.items()}
-    keys |= {
-        "noise.test_snr_db": int(SNR_DB),
-        "seed": seed,
-        "train.validate_every": keys["train.steps"],
-    }
     # Downloads are not part of the race.
     data = os.path.abspath(os.environ.get("PSRMOE_DATA") or cache.cache_dir() / "downloads")
     seconds, _ = processes.timed_module(
-        *("psrmoe.main", "train", "--config=paednet", f"--workdir={empty}/run"),
-        *(f"--config.{key}={value}" for key, value in keys.items()),
+        *("psrmoe.main", "train", "--config=paednet:quick", f"--workdir={empty}/run"),
+        *(f"--config.seed={seed}", f"--config.noise.test_snr_db={SNR_DB:g}"),
         PSRMOE_CACHE=empty,
         PSRMOE_DATA=data,
     )

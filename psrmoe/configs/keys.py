@@ -100,7 +100,7 @@ _TABLE = [
     Key("train.joint_steps", int, 0, "Steps of a last stage that tunes both, at a tenth of the learning rate.", least=0, matters=_DENOISER),
     Key("train.batch_size", int, 32, "Over all devices. On accelerators, their count must divide it.", 64, least=2, most=_SAMPLES),
     Key("train.crop", float, 0.25, "PaEDNet, RGAF-Net and `best` train on this share of a window, but on at least 4,096 samples. Not with `data.stride`.", **_SHARE, before=1.0, matters=_has(CROPS)),
-    Key("train.optimizer", str, "muon", "[Muon](protocol.md#the-optimiser) on convolution kernels and AdamW on the rest, or AdamW on all.", choices=table.OPTIMIZERS, before="adamw"),
+    Key("train.optimizer", str, "muon", "What trains [the convolution kernels](protocol.md#the-optimiser). The rest always gets AdamW.", choices=table.OPTIMIZERS, before="adamw"),
     Key("train.learning_rate", float, 6e-3, "The peak rate. A cosine takes it to zero by the end of each stage. A baseline has [its own](baselines.md).", 3e-3),
     Key("train.warmup_share", float, 0.05, "The share of each stage that warms up.", **_SHARE),
     Key("train.weight_decay", float, 0.1, "Decoupled, as in AdamW.", least=0),

@@ -17,11 +17,13 @@ import psrmoe
 from benchmarks import cases, jobs, ours, timing
 from benchmarks.peers import numpy_maps
 from psrmoe.configs.keys import flatten
+from psrmoe.configs.paednet import QUICK
 from psrmoe.training import stages
 from tests.helpers import ROOT, config, on_devices
 
 WINDOWS = np.random.default_rng(0).standard_normal((4, 2048), np.float32).cumsum(axis=1)
 JOBS = {"denoiser": jobs.DENOISER, "classifier": jobs.PAEDNET, "rgafnet": jobs.RGAFNET}
+JOBS["quick"] = jobs.PAEDNET.but(**QUICK)
 
 
 @pytest.fixture
@@ -88,10 +90,11 @@ def test_losses_and_steps_agree(forms, name):
         optax.tree.get(state.optimizers, "mu")
     )
     layouts, unpack = forms.training.layouts(job), network.layout.unpack
+    share = 0.25 if job.optimizer == "whitened" else 0.1  # Of the gradient, in the momentum
     gradients, after = (
         forms.with_weights(job, layouts[0], own).parameters()
         for own in (
-            unpack(0 * vector) | {k: 10 * x for k, x in momentum.items()},
+            unpack(0 * vector) | {k: x / share for k, x in momentum.items()},
             unpack(state.weights),
         )
     )

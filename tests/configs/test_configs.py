@@ -143,3 +143,13 @@ def test_numpys_numbers_become_pythons():
     stored = flatten(json.loads(json.dumps(own.to_dict())))
     keys = "seed", "train.learning_rate", "train.flip", "noise.test_snr_db", "data.window"
     assert [stored[key] for key in keys] == [3, 0.5, True, (0, 1), 512]
+
+
+def test_quick_changes_only_how_paednet_trains_on_cwru():
+    usual, quick = (flatten(load_config(spec)) for spec in ("paednet", "paednet:CWRU, Quick"))
+    changed = {key.removeprefix("train.") for key in usual if usual[key] != quick[key]}
+    assert changed == {"optimizer", "learning_rate", "steps", "denoiser_steps"}
+    assert quick["train.optimizer"] == "whitened"
+    for word in "own", "paper":
+        with pytest.raises(InputError, match=f"does not go with {word}"):
+            load_config(f"paednet:quick,{word}")

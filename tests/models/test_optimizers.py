@@ -4,8 +4,11 @@ import jax
 import numpy as np
 import optax
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from psrmoe.models import optimizers
+from psrmoe.dsp.platforms import PLAIN, only_for
+from psrmoe.models import optimizers, orthogonal
 from psrmoe.models.layout import Layout
 from tests.helpers import on_devices
 
@@ -15,20 +18,45 @@ LAYOUT = Layout({"head/kernel": (6, 3), **KERNELS, "norm/scale": (4,), "moe/core
 RATE, DECAY = 0.02, 0.1
 
 
+def whitened(kernel, xp=np):
+    """`[taps, inputs, outputs]`, through the singular values along each of the first two axes."""
+
+    def quintic(s):
+        return 3.4445 * s - 4.775 * s**3 + 2.0315 * s**5
+
+    for axis in 0, 1:
+        moved = xp.moveaxis(kernel, axis, 0)
+        u, s, v = xp.linalg.svd(moved.reshape(len(moved), -1), full_matrices=False)
+        s = s / xp.linalg.norm(s)
+        scaled = u @ xp.diag(quintic(quintic(s)) ** 2 / s) @ v
+        kernel = xp.moveaxis(scaled.reshape(moved.shape), 0, axis)
+    return kernel
+
+
 def reference(name, shape, optimizer):
+    momentum, gain = (0.75, 1) if optimizer == "whitened" else (0.9, 3)
     if optimizer == "adamw" or name not in KERNELS:
-        return optax.adamw(RATE, weight_decay=DECAY), shape
+        return optax.adamw(RATE, momentum, weight_decay=DECAY), shape
+
+    def whiten(matrix, _):
+        if optimizer == "whitened" and np.prod(shape[:-2]) > 1:
+            return whitened(matrix.reshape(-1, *shape[-2:]), jax.numpy).reshape(matrix.shape)
+        return matrix
+
     matrix = int(np.prod(shape[:-1])), shape[-1]
     return optax.chain(
-        optax.trace(0.9, nesterov=True),
+        optax.trace(momentum, nesterov=True),
+        optax.stateless(whiten),
         optax.contrib.scale_by_muon(ns_steps=3, beta=0, nesterov=False),
         optax.scale(0.2 * np.sqrt(max(matrix))),
         optax.add_decayed_weights(DECAY),
-        optax.scale(-3 * RATE),
+        optax.scale(-gain * RATE),
     ), matrix
 
 
-@pytest.mark.parametrize(("optimizer", "devices"), [("adamw", 1), ("muon", 1), ("muon", 4)])
+@pytest.mark.parametrize(
+    ("optimizer", "devices"), [("adamw", 1), ("muon", 1), ("muon", 4), ("whitened", 2)]
+)
 def test_three_steps_match_optax(optimizer, devices):
     start, *gradients = np.random.default_rng(0).standard_normal((4, LAYOUT.size), np.float32)
     ours = optimizers.build(optimizer, optax.constant_schedule(1.0), 0.9, DECAY)
@@ -47,3 +75,19 @@ def test_three_steps_match_optax(optimizer, devices):
         own = [LAYOUT.unpack(x)[name].reshape(matrix) for x in (start, *gradients)]
         expected = jax.jit(train, static_argnums=0)(theirs, own[0], own[1:])
         np.testing.assert_allclose(found[name].reshape(matrix), expected, atol=1e-5, err_msg=name)
+
+
+@settings(max_examples=6)
+@given(st.integers(2, 9), st.integers(1, 12), st.integers(1, 6))
+def test_a_kernel_gets_the_same_update_alone_stacked_or_scaled(taps, inputs, outputs):
+    rng = np.random.default_rng(0)
+    kernel = rng.standard_normal((taps, inputs, outputs), np.float32)
+    widest = rng.standard_normal((taps, 2 ** inputs.bit_length() - 1, outputs), np.float32)
+    matrix = whitened(kernel.astype(np.float64)).reshape(1, -1, outputs).astype(np.float32)
+    with only_for(PLAIN):
+        found = jax.jit(orthogonal.orthogonalize)(
+            {"own": kernel, "small": 1e-6 * kernel, "zero": 0 * kernel, "wide": widest, "m": matrix}
+        )
+    for name in "own", "small":
+        np.testing.assert_allclose(found[name].ravel(), found["m"].ravel(), atol=2e-4)
+    assert not found["zero"].any()
