@@ -62,24 +62,14 @@ def _unit_vectors(x: Array, inverse_norms: Array, delay: int, dimension: int) ->
     return _stretches(x, delay * np.arange(dimension), len(inverse_norms)) * inverse_norms[None]
 
 
-def _in_turn(function: Callable) -> Callable:
-    return functools.partial(lax.map, function)
-
-
-def _each_window(
-    kernel: Callable[[Array], Array],
-    x: Array,
-    delay: int,
-    dimension: int,
-    each: Callable = jax.vmap,
-) -> Array:
+def _each_window(kernel: Callable[[Array], Array], x: Array, delay: int, dimension: int) -> Array:
     """Apply `kernel` to the unit state vectors of every window of `[..., samples]`."""
     flat = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
-    def one(window: tuple[Array, Array]) -> Array:
-        return kernel(_unit_vectors(*window, delay, dimension))
+    def one(x: Array, inverse_norms: Array) -> Array:
+        return kernel(_unit_vectors(x, inverse_norms, delay, dimension))
 
-    maps = each(one)(_with_inverse_norms(flat, delay, dimension))
+    maps = jax.vmap(one)(*_with_inverse_norms(flat, delay, dimension))
     return maps.reshape(*x.shape[:-1], *maps.shape[1:])
 
 
@@ -161,31 +151,49 @@ def lag_block(samples: int, delay: int, dimension: int, rows: int, lags: int) ->
     return states // rows
 
 
-def _mean_by_lag(units: Array, block: int, rows: int, lags: int, each: Callable) -> Array:
-    """The mean cosine of each block of state vectors with those 0, 1, ... steps later."""
-    states = units.shape[1]
-    tiles = -(-block // _TILE)
+def _sums_by_lag(later: Array, in_block: np.ndarray, lags: int) -> Array:
+    """The sum of a block's cosines at each lag.
+
+    `later` is `[tiles, dimension, reach]`: each tile's unit vectors, and then those that follow.
+    """
+    tile = in_block.shape[-1]
+    own = (later[..., :tile] * in_block).reshape(-1, tile)
+    # The matmul also sums over the tiles, so that it writes only one tile's worth.
+    cosines = jnp.matmul(own.T, later.reshape(len(own), -1), precision=_EXACT)
+    # In rows that are one longer, each diagonal is a column.
+    return _extend(cosines.ravel(), tile, axis=0).reshape(tile, -1)[:, :lags].sum(axis=0)
+
+
+def _in_turn(function: Callable) -> Callable:
+    return functools.partial(lax.map, function)
+
+
+def _mean_by_lag(
+    x: Array, delay: int, dimension: int, rows: int, lags: int, each: Callable
+) -> Array:
+    """The mean cosine of each block of state vectors with those 0, 1, ... steps later.
+
+    `each` maps over the windows, and over the rows of one.
+    """
+    block = lag_block(x.shape[1], delay, dimension, rows, lags)
+    x, inverse_norms = _with_inverse_norms(x, delay, dimension)
+    states, tiles = inverse_norms.shape[1], -(-block // _TILE)
     tile = -(-block // tiles)
     starts = block * np.arange(rows)[:, None] + tile * np.arange(tiles)
-    in_block = np.arange(tiles * tile).reshape(tiles, 1, tile) < block
+    in_block = (np.arange(tiles * tile) < block).reshape(tiles, 1, tile).astype(np.float32)
     reach = 16 * -(-(tile + lags - 1) // 16)  # Whole SIMD registers
+
+    def of_window(window: tuple[Array, Array]) -> Array:
+        units = _unit_vectors(*window, delay, dimension)
+        if plain_only():
+            later = _stretches(units, starts.ravel(), reach).reshape(rows, tiles, -1, reach)
+            return each(lambda own: _sums_by_lag(own, in_block, lags))(later)
+        return each(lambda row: _sums_by_lag(_stretches(units, row, reach), in_block, lags))(starts)
+
     # Vectors past the end are zero, so the pairs that do not exist add nothing to a sum.
-    padded = _extend(units, int(starts.max()) + reach - states, axis=1)
-
-    def sums(later: Float[Array, "tiles dimension reach"]) -> Float[Array, " lags"]:
-        own = (later[..., :tile] * in_block.astype(np.float32)).reshape(-1, tile)
-        # The matmul also sums over the tiles, so that it writes only one tile's worth.
-        cosines = jnp.matmul(own.T, later.reshape(-1, reach), precision=_EXACT)
-        # In rows that are one longer, each diagonal is a column.
-        return _extend(cosines.ravel(), tile, axis=0).reshape(tile, -1)[:, :lags].sum(axis=0)
-
-    if plain_only():
-        later = _stretches(padded, starts.ravel(), reach)
-        totals = each(sums)(later.reshape(rows, tiles, -1, reach))
-    else:
-        totals = each(lambda row: sums(_stretches(padded, row, reach)))(starts)
+    padded = (_extend(v, int(starts.max()) + reach - states, axis=1) for v in (x, inverse_norms))
     pairs = np.clip(states - np.arange(lags) - starts[:, :1], 1, block)
-    return totals / pairs.astype(np.float32)
+    return each(of_window)(tuple(padded)) / pairs[None].astype(np.float32)
 
 
 @_checked
@@ -198,11 +206,11 @@ def lag_map(
     `[r * block, (r + 1) * block)` that have `i + k < T`. A cell with no such `i` is 0.5.
     """
     x = jnp.asarray(x)
-    block = lag_block(x.shape[-1], delay, dimension, rows, lags)
+    flat = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
     def form(each: Callable) -> Callable[[Array], Array]:
-        kernel = functools.partial(_mean_by_lag, block=block, rows=rows, lags=lags, each=each)
-        return lambda x: 0.5 * _each_window(kernel, x, delay, dimension, each) + 0.5
+        return lambda x: _mean_by_lag(x, delay, dimension, rows, lags, each)
 
     # A CPU is several times faster on one row at a time: its products stay in the cache.
-    return by_platform(x, cpu=form(_in_turn), plain=form(jax.vmap))
+    means = by_platform(flat, cpu=form(_in_turn), plain=form(jax.vmap))
+    return (0.5 * means + 0.5).reshape(*x.shape[:-1], rows, lags)
