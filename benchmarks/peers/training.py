@@ -19,6 +19,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = True
 torch.backends.cudnn.benchmark = True
 _LAYOUTS = {"contiguous": torch.contiguous_format, "channels-last": torch.channels_last}
+_MAPS_IN_CACHE = 8  # A CPU is several times faster on so many windows at a time.
 WARM_UP = 3  # Steps before a graph is captured
 
 
@@ -47,7 +48,10 @@ def network(job: Job, layout: str) -> nn.Module:
 
 def view(job: Job, windows: Tensor) -> Tensor:
     if job.view == "lag":
-        return torch_paednet.lag_map(windows, job.delay, job.dimension, job.rows, job.lags)
+        sizes = job.delay, job.dimension, job.rows, job.lags
+        if DEVICE != "cpu":
+            return torch_paednet.lag_map(windows, *sizes)
+        return torch.cat([torch_paednet.lag_map(x, *sizes) for x in windows.split(_MAPS_IN_CACHE)])
     return torch_paednet.similarity_map(windows, job.delay, job.dimension)
 
 

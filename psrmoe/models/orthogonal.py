@@ -56,10 +56,12 @@ def _whitened(stack: Array, axis: int) -> Array:
 
 def _on_this_device(kernels: Kernels) -> Kernels:
     """Kernels of about one size are padded and stacked. Inputs of zeros change nothing."""
-    groups, results = collections.defaultdict(dict), {}  # type: ignore[var-annotated]
+    groups: dict[tuple[int, int, int], dict[str, int]] = collections.defaultdict(dict)
+    results = {}
     for name, kernel in kernels.items():
         taps, inputs, outputs = kernel.shape
-        groups[taps, inputs.bit_length(), outputs][name] = inputs
+        size = inputs.bit_length() if taps == 1 else 0  # Whitening costs most to compile.
+        groups[taps, size, outputs][name] = inputs
     for (taps, _, outputs), inputs_of in groups.items():
         most = max(inputs_of.values())
         stack = jnp.stack(
