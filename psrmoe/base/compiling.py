@@ -16,11 +16,20 @@ _ON_A_GPU = {
     # Kernels that do not depend on each other run side by side, as none of them fills a GPU.
     "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
 }
+_ON_A_CPU: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+# With no core to spare, threads that share one operation only get in each other's way.
+_A_DEVICE_A_CORE = {
+    "xla_cpu_multi_thread_eigen": False,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_enable_concurrency_optimized_scheduler": False,
+}
 
 
-def options() -> dict[str, Any]:
-    """For the default back end."""
-    return dict(_ON_A_GPU) if jax.default_backend() == "gpu" else {}
+def options(local_devices: int) -> dict[str, Any]:
+    """For a program on so many devices of the default back end."""
+    if (backend := jax.default_backend()) == "cpu":
+        return _ON_A_CPU | (_A_DEVICE_A_CORE if local_devices >= devices.cores() else {})
+    return dict(_ON_A_GPU) if backend == "gpu" else {}
 
 
 @functools.cache
@@ -29,6 +38,8 @@ def _pool() -> concurrent.futures.ThreadPoolExecutor:
     return concurrent.futures.ThreadPoolExecutor(max(1, devices.cores() // 2), "compile")
 
 
-def in_background(lowered: jax.stages.Lowered) -> concurrent.futures.Future[jax.stages.Compiled]:
+def in_background(
+    lowered: jax.stages.Lowered, local_devices: int
+) -> concurrent.futures.Future[jax.stages.Compiled]:
     """XLA does not hold Python's lock, so the next program is traced while this one compiles."""
-    return _pool().submit(lowered.compile, options())
+    return _pool().submit(lowered.compile, options(local_devices))

@@ -55,7 +55,7 @@ class Served(abc.ABC):
         chunks = jax.ShapeDtypeStruct((len(self._devices), CHUNK, self.window), np.float32)
         with only_for(jax.default_backend()):
             lowered = jax.pmap(self.predictor, "devices", devices=self._devices).lower(chunks)
-        return lowered.compile(compiling.options())
+        return lowered.compile(compiling.options(len(self._devices)))
 
     @functools.cached_property
     def _diagnoser(self) -> edge.Diagnoser:

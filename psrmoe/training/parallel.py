@@ -70,7 +70,7 @@ class Parallel:
         donate: bool = False,
     ) -> None:
         local, self._axis = len(devices or jax.local_devices()), axis
-        self._count = local * jax.process_count()
+        self._local, self._count = local, local * jax.process_count()
         self._compiling: concurrent.futures.Future[jax.stages.Compiled] | None = None
         self._last: Any = None
         self._pmap = functools.partial(
@@ -97,7 +97,7 @@ class Parallel:
     def compile(self, *arguments: Any) -> concurrent.futures.Future[jax.stages.Compiled]:
         """Start to compile for such arguments, unless that has been done."""
         if self._compiling is None:
-            self._compiling = compiling.in_background(self.lower(*arguments))
+            self._compiling = compiling.in_background(self.lower(*arguments), self._local)
         return self._compiling
 
     def __call__(self, shared: Any, batch: Any, *more: Any) -> Any:
