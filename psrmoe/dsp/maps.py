@@ -191,9 +191,10 @@ def _mean_by_lag(
         return each(lambda row: _sums_by_lag(_stretches(units, row, reach), in_block, lags))(starts)
 
     # Vectors past the end are zero, so the pairs that do not exist add nothing to a sum.
-    padded = (_extend(v, int(starts.max()) + reach - states, axis=1) for v in (x, inverse_norms))
+    margins = (0, 0), (0, max(0, int(starts.max()) + reach - states))
+    padded = jnp.pad(x, margins), jnp.pad(inverse_norms, margins)
     pairs = np.clip(states - np.arange(lags) - starts[:, :1], 1, block)
-    return each(of_window)(tuple(padded)) / pairs[None].astype(np.float32)
+    return each(of_window)(padded) / pairs[None].astype(np.float32)
 
 
 @_checked
