@@ -18,7 +18,7 @@ from psrmoe.configs.paednet import QUICK
 GOAL, SNR_DB, SEEDS = 0.9398, -6.0, (0, 1, 2)
 _RECIPES: dict[str, dict[str, Any]] = {
     "AdamW": QUICK
-    | {"optimizer": "adamw", "steps": 1200, "learning_rate": 3e-3, "steady_share": 0.5},
+    | {"optimizer": "adamw", "steps": 1500, "learning_rate": 3e-3, "steady_share": 0.5},
     "our recipe": QUICK,
 }
 Race = Callable[[int, str], tuple[float, float]]  # From a seed and an empty folder

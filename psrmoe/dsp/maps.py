@@ -1,6 +1,6 @@
 """Cosine similarity maps of a delay embedding (PaEDNet Eq. 6-7), whole or by lag.
 
-Each kernel is written for one window. `_each_window` batches it as the back end likes best.
+Each kernel is written for one window.
 """
 
 import functools
@@ -100,15 +100,10 @@ def _checked(function: Callable) -> Callable:
     return checked
 
 
-def _extend(x: Array, count: int, axis: int, value: int = 0) -> Array:
-    """`jnp.pad` at the end of one axis, which jax2onnx cannot convert under `vmap`."""
-    shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
-    return jnp.concatenate([x, jnp.full(shape, value, x.dtype)], axis) if count > 0 else x
-
-
 def _grey(left: Array, right: Array) -> Array:
     """(cosine + 1) / 2 for all pairs. A row of ones puts the offset inside the matmul."""
-    left, right = (_extend(u, 1, axis=0, value=1) for u in (left, right))
+    # jax2onnx cannot convert `jnp.pad` under `vmap`.
+    left, right = (jnp.concatenate([u, jnp.ones((1, u.shape[1]), u.dtype)]) for u in (left, right))
     return jnp.matmul(0.5 * left.T, right, precision=_EXACT)
 
 
@@ -156,12 +151,12 @@ def _sums_by_lag(later: Array, in_block: np.ndarray, lags: int) -> Array:
 
     `later` is `[tiles, dimension, reach]`: each tile's unit vectors, and then those that follow.
     """
-    tile = in_block.shape[-1]
-    own = (later[..., :tile] * in_block).reshape(-1, tile)
+    tile, reach = in_block.shape[-1], later.shape[-1]
+    own = (later[..., :tile] * in_block).reshape(-1, tile)[:, ::-1]
     # The matmul also sums over the tiles, so that it writes only one tile's worth.
-    cosines = jnp.matmul(own.T, later.reshape(len(own), -1), precision=_EXACT)
-    # In rows that are one longer, each diagonal is a column.
-    return _extend(cosines.ravel(), tile, axis=0).reshape(tile, -1)[:, :lags].sum(axis=0)
+    cosines = jnp.matmul(own.T, later.reshape(-1, reach), precision=_EXACT)
+    # Its rows run back in time. So in rows that are one shorter, each lag is a column.
+    return cosines.ravel()[tile - 1 : -1].reshape(tile, reach - 1)[:, :lags].sum(axis=0)
 
 
 def _in_turn(function: Callable) -> Callable:
@@ -181,7 +176,7 @@ def _mean_by_lag(
     tile = -(-block // tiles)
     starts = block * np.arange(rows)[:, None] + tile * np.arange(tiles)
     in_block = (np.arange(tiles * tile) < block).reshape(tiles, 1, tile).astype(np.float32)
-    reach = 16 * -(-(tile + lags - 1) // 16)  # Whole SIMD registers
+    reach = 16 * -(-(tile + lags) // 16)  # Whole SIMD registers
 
     def of_window(window: tuple[Array, Array]) -> Array:
         units = _unit_vectors(*window, delay, dimension)
