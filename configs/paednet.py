@@ -1,6 +1,7 @@
 """PaEDNet. docs/configs.md has the variants and keys.
 
     python -m psrmoe.main --config=configs/paednet.py[:cwru|pu|jnu|demo|own][,paper]
+    python -m psrmoe.main --config=configs/paednet.py:quick
 
 On CWRU it takes about 100 s on two cores, and scores about 95.5% at -6 dB.
 """

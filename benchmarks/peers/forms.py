@@ -99,13 +99,10 @@ def predictors(
 
 
 def lag_maps(windows: np.ndarray, job: Job, eager_only: bool) -> dict[str, timing.Call]:
-    def form(compiled: bool, chunk: int) -> timing.Call:
-        kernel = torch.compile(training.view, dynamic=False) if compiled else training.view
-        x = torch.from_numpy(windows).to(DEVICE)
-        return lambda: torch.cat([kernel(job, part) for part in x.split(chunk)])[0, 0, 0].item()
+    x = torch.from_numpy(windows).to(DEVICE)
 
-    return {
-        f"PyTorch: {mode}, by {chunk}": form(compiled, chunk)
-        for mode, compiled in _modes(eager_only).items()
-        for chunk in (8, len(windows))
-    }
+    def form(compiled: bool) -> timing.Call:
+        kernel = torch.compile(training.view, dynamic=False) if compiled else training.view
+        return lambda: kernel(job, x)[0, 0, 0].item()
+
+    return {f"PyTorch: {mode}": form(compiled) for mode, compiled in _modes(eager_only).items()}

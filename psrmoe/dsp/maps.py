@@ -129,7 +129,11 @@ def resized_map(
     """
 
     def kernel(units: Array) -> Array:
-        units = jax.image.resize(units, (dimension, size), "linear", antialias=False)
+        # jax2onnx cannot convert `jax.image.resize` under `vmap`.
+        states = units.shape[1]
+        centres = np.clip((np.arange(size) + 0.5) * states / size - 0.5, 0, states - 1)
+        weights = np.maximum(0, 1 - np.abs(np.arange(states)[:, None] - centres))
+        units = jnp.matmul(units, weights.astype(np.float32), precision=_EXACT)
         return _grey(units, units)
 
     return _each_window(kernel, jnp.asarray(x), delay, dimension)

@@ -11,6 +11,7 @@ from psrmoe import edge, runs
 from psrmoe.data.manifest import PAEDNET_ADDITIONS
 from psrmoe.dsp import spectra
 from psrmoe.dsp.platforms import PLAIN, only_for
+from psrmoe.models.paednet.sizes import MapView
 from psrmoe.runs import reference
 from psrmoe.runs.setup import Experiment
 from psrmoe.serving import export
@@ -129,3 +130,15 @@ def test_an_onnx_file_with_a_changed_bit_is_refused(spectrum_run, cli, tmp_path)
     flip_bit(path, 0.2)
     with pytest.raises(ValueError, match=r"has changed since it was exported|is damaged"):
         edge.Diagnoser.from_onnx(path)
+
+
+@pytest.mark.parametrize("view", ["lag", "resized", "full"])
+def test_every_view_of_the_map_converts_to_onnx(view):
+    import jax2onnx
+
+    maps = MapView(view, delay=2, dimension=3, rows=2, lags=16, size=24)
+    with only_for(PLAIN):
+        graph = jax2onnx.to_onnx(maps.__call__, [("batch", 150)], input_names=["x"])
+    x = np.random.default_rng(0).standard_normal((3, 150), np.float32)
+    (found,) = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"x": x})
+    np.testing.assert_allclose(found, maps(x), atol=1e-5)
