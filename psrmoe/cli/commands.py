@@ -7,7 +7,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from psrmoe.base import cache, devices
+from psrmoe.base import allocator, cache, devices
 from psrmoe.base.errors import InputError
 
 
@@ -16,6 +16,7 @@ def train(options: Namespace) -> int:
 
     config = loading.load_config(options.config, options.overrides)
     validation.validate(config)
+    allocator.keep_freed_memory()
     cache.cache_compiled_programs()
 
     import jax

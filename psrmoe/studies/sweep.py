@@ -28,13 +28,6 @@ log = logging.getLogger(__name__)
 _BYTES_A_RUN = 2 << 30
 # One thread a run: cores are then used best, and their number changes no result.
 _ONE_CORE = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PJRT_NPROC": "1"}
-# A whole batch on one device needs a scratch block of over 32 MB, which glibc would hand back to
-# the kernel after every step. Faulting it in again takes a third of the step.
-_KEEP_FREED_MEMORY = {
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-    "MALLOC_TOP_PAD_": str(64 << 20),
-}
 
 
 def worker_environments(
@@ -51,7 +44,7 @@ def worker_environments(
     if backend != "cpu":
         return [{}]  # A TPU's chips serve one process.
     fit = psutil.virtual_memory().available // (_BYTES_A_RUN + 2 * data_bytes)
-    return [_ONE_CORE | _KEEP_FREED_MEMORY] * (jobs or max(1, min(devices.cores(), fit)))
+    return [_ONE_CORE] * (jobs or max(1, min(devices.cores(), fit)))
 
 
 def jobs_of(planned: Sequence[PlannedRun], most: int) -> list[list[PlannedRun]]:

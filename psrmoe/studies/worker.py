@@ -18,7 +18,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from psrmoe.base import cache, devices, processes, progress
+from psrmoe.base import allocator, cache, devices, processes, progress
 from psrmoe.base.errors import explain
 
 
@@ -112,6 +112,7 @@ def _serve() -> None:
     progress.show_messages(logging.INFO)
     gc.set_threshold(100_000)
     devices.use_cores(1, 1)
+    allocator.keep_freed_memory()
     while True:
         orders, cause = [Order(*order) for order in jobs.get()], None
         _write_to(orders[0].log)
