@@ -2,7 +2,7 @@
 
     python -m psrmoe.main --config=configs/best.py[:paednet|rgafnet][,cwru|pu|jnu|demo|own]
 
-On CWRU it takes about 75 s on two cores, and scores about 99.5% at -6 dB.
+On CWRU it takes about 30 s on two cores, and scores about 99.5% at -6 dB.
 docs/best.md describes it, and docs/configs.md has the variants and keys.
 """
 

@@ -3,7 +3,7 @@
     python -m psrmoe.main --config=configs/paednet.py[:cwru|pu|jnu|demo|own][,paper]
     python -m psrmoe.main --config=configs/paednet.py:quick
 
-On CWRU it takes about 100 s on two cores, and scores about 95.5% at -6 dB.
+On CWRU it takes about 45 s on two cores, and scores about 95.5% at -6 dB.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
     python -m psrmoe.main --config=configs/rgafnet.py[:jnu|pu|cwru|demo|own][,paper]
 
-On CWRU it takes about 90 s on two cores, and scores about 97% at -10 dB.
+On CWRU it takes about 40 s on two cores, and scores about 97% at -10 dB.
 """
 
 from ml_collections import ConfigDict
