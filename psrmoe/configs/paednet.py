@@ -5,7 +5,7 @@ from ml_collections import ConfigDict
 from psrmoe.base.errors import InputError
 from psrmoe.configs import protocols
 
-# The shortest recipe that reaches the paper's score on CWRU at -6 dB, by the `train` keys
+# A short recipe that reaches the paper's score on CWRU at -6 dB, by the `train` keys
 QUICK = {"optimizer": "whitened", "learning_rate": 0.02, "steps": 400, "denoiser_steps": 30}
 
 

@@ -152,7 +152,6 @@ def each_by_matmul(x: Array, kernels: Array) -> Array:
     """One kernel a window, as a batched matmul of patches. It needs no loop and no groups."""
     (_, height, width, inputs), (_, down, across, _, outputs) = x.shape, kernels.shape
     size = down * across * inputs
-    y = _patches(x, down, across).reshape(-1, height * width, size) @ kernels.reshape(
-        -1, size, outputs
-    )
+    patches = _patches(x, down, across).reshape(-1, height * width, size)
+    y = patches @ kernels.reshape(-1, size, outputs)
     return y.reshape(-1, height, width, outputs)
